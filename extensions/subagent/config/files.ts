@@ -1,0 +1,53 @@
+import { readFileSync, statSync } from "node:fs";
+import { MB, messageOf } from "../text/format.ts";
+import { withTilde } from "./paths.ts";
+
+const MAX_FILE_BYTES = MB;
+
+export function problemAt(path: string, line: number | undefined, message: string): string {
+  return `${withTilde(path)}${line ? `:${line}` : ""}: ${message}`;
+}
+
+export function lineAt(text: string, offset: number): number {
+  return text.slice(0, offset).split("\n").length;
+}
+
+/** Changes whenever the file does. Undefined when there is no such file. */
+export function fileStamp(path: string): string | undefined {
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    return stats && `${stats.ino}:${stats.size}:${stats.ctimeMs}`;
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "ENOTDIR" ? undefined : messageOf(error);
+  }
+}
+
+function readText(path: string): string {
+  const stats = statSync(path);
+  if (!stats.isFile()) throw new Error("is not a regular file");
+  if (stats.size > MAX_FILE_BYTES) throw new Error("is over the limit of 1 MB for a role or settings file");
+  const text = new TextDecoder().decode(readFileSync(path));
+  if (/[\0\ufffd]/.test(text)) throw new Error("is not UTF-8 text; save it as UTF-8");
+  return text.replace(/\r\n?/g, "\n");
+}
+
+/** Returns a reader that parses a file again only after it changed. */
+export function cachedReader<Parsed>(
+  parse: (text: string, path: string) => Parsed,
+  unreadable: (problem: string, path: string) => Parsed,
+): (path: string) => Parsed | undefined {
+  const cache = new Map<string, { stamp: string; parsed: Parsed }>();
+  const read = (path: string): Parsed => {
+    try {
+      return parse(readText(path), path);
+    } catch (error) {
+      return unreadable(problemAt(path, undefined, messageOf(error)), path);
+    }
+  };
+  return (path) => {
+    const stamp = fileStamp(path);
+    if (stamp === undefined) return undefined;
+    if (cache.get(path)?.stamp !== stamp) cache.set(path, { stamp, parsed: read(path) });
+    return cache.get(path)?.parsed;
+  };
+}

@@ -1,0 +1,35 @@
+import { homedir } from "node:os";
+import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { getAgentDir } from "@earendil-works/pi-coding-agent";
+
+export const PACKAGE_DIR = resolve(import.meta.dirname, "../../..");
+
+export function configDir(): string {
+  return join(dirname(resolve(getAgentDir())), "piex-dev", "subagent");
+}
+
+export function sessionRunsDir(sessionId: string): string {
+  return join(configDir(), "runs", encodeURIComponent(sessionId));
+}
+
+/** Holds a marker for each run whose result is still owed: all that start-up has to look at. */
+export function owedDir(runsDir: string): string {
+  return join(runsDir, "owed");
+}
+
+/** Resolves a path as a user types it, `~` included. */
+export function resolveTyped(base: string, path: string): string {
+  return resolve(
+    base,
+    path.replace(/^~(?=$|[\\/])/, () => homedir()),
+  );
+}
+
+export function isWithin(folder: string, path: string): boolean {
+  const steps = relative(folder, path);
+  return steps !== ".." && !steps.startsWith(`..${sep}`) && !isAbsolute(steps);
+}
+
+export function withTilde(path: string): string {
+  return isWithin(homedir(), path) ? join("~", relative(homedir(), path)) : path;
+}

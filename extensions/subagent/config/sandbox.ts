@@ -1,0 +1,44 @@
+import { existsSync, realpathSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { execa } from "execa";
+import { oneLine } from "../text/format.ts";
+
+/** The repository that holds the folder, or else the folder. */
+function projectRoot(folder: string): string {
+  for (let candidate = folder; candidate !== dirname(candidate); candidate = dirname(candidate)) {
+    if (existsSync(join(candidate, ".git"))) return candidate;
+  }
+  return folder;
+}
+
+/** The words to put before a program so that it cannot write to the projects that hold these folders. */
+export function sandboxPrefix(folders: string[], platform = process.platform): string[] {
+  const roots = [...new Set(folders.map((folder) => projectRoot(realpathSync.native(folder))))];
+  if (platform !== "darwin") {
+    return ["bwrap", "--dev-bind", "/", "/", ...roots.flatMap((root) => ["--ro-bind", root, root]), "--"];
+  }
+  const rules = roots.map((_root, index) => `(deny file-write* (subpath (param "ROOT${index}")))`);
+  const parameters = roots.flatMap((root, index) => ["-D", `ROOT${index}=${root}`]);
+  return ["sandbox-exec", ...parameters, "-p", `(version 1)(allow default)${rules.join("")}`];
+}
+
+async function probe(): Promise<string | undefined> {
+  if (process.platform !== "linux" && process.platform !== "darwin") return `there is none for ${process.platform}`;
+  const [program = "", ...args] = sandboxPrefix([import.meta.dirname]);
+  const { failed, code, stderr } = await execa(program, [...args, "/bin/sh", "-c", ":"], {
+    reject: false,
+    stdin: "ignore",
+    timeout: 10_000,
+  });
+  if (!failed) return undefined;
+  if (code === "ENOENT") return `${program === "bwrap" ? "bubblewrap" : program} is not installed`;
+  return `${program} does not work here: ${oneLine(stderr)}`;
+}
+
+let probed: Promise<string | undefined> | undefined;
+
+/** Why there is no usable sandbox, if there is none. Being installed is not enough: containers often forbid it. */
+export function sandboxProblem(): Promise<string | undefined> {
+  probed ??= probe();
+  return probed;
+}

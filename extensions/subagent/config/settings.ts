@@ -1,0 +1,106 @@
+import { join } from "node:path";
+import { getNodeValue, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
+import { z } from "zod";
+import { didYouMean, findName, nearMiss } from "../text/names.ts";
+import { describeIssue, dollars, flag, minutes, names, oneOf, text, toolNames, wholeNumber } from "./fields.ts";
+import { cachedReader, lineAt, problemAt } from "./files.ts";
+import { configDir } from "./paths.ts";
+import { THINKING_CHOICES } from "./thinking.ts";
+
+export const settingsSchema = z.object({
+  defaultModel: text.default("inherit").describe("Model of roles that name none: provider/id, an alias, or inherit."),
+  defaultThinking: oneOf(THINKING_CHOICES).nullable().default(null).describe("Thinking level of roles that name none."),
+  timeoutMs: wholeNumber(0).default(600_000).describe("Time limit of a run. 0 is no limit."),
+  startTimeoutMs: wholeNumber(1).default(30_000).describe("How long a child may take to start."),
+  maxTurns: wholeNumber(1).optional().describe("Model calls of a run."),
+  maxCostUsd: dollars.optional().describe("Cost of a run, with all that it delegates."),
+  maxDepth: wholeNumber(1, 5).default(1).describe("Levels of delegation."),
+  maxConcurrent: wholeNumber(1).default(8).describe("Runs at once."),
+  maxChildren: wholeNumber(1).default(32).describe("Runs at once, queued ones included."),
+  allowAgents: names.default(["*"]).describe("Roles that the main agent may use."),
+  extensions: names.default([]).describe("Extensions that every child loads."),
+  denyTools: toolNames.default([]).describe("Tools that no child gets."),
+  roleDirs: names.default([]).describe("More folders of Markdown roles."),
+  backgroundTools: toolNames.optional().describe("If set, background runs get only these tools."),
+  autoBackgroundMs: wholeNumber(0).default(0).describe("Move a longer blocking call to the background. 0 is off."),
+  delivery: oneOf(["collect", "followup", "steer", "interrupt", "backlog"])
+    .default("collect")
+    .describe("When background results reach the main agent."),
+  deliveryDebounceMs: wholeNumber(0).default(500).describe("How long a result waits for others to join it."),
+  deliveryCap: wholeNumber(1).default(20).describe("Results past this many in one message shrink to a header."),
+  archiveAfterMinutes: minutes.default(60).describe("When delivered runs leave the lists."),
+  prestart: flag.default(true).describe("Boot children while the model is still writing the call."),
+});
+
+export type Settings = z.output<typeof settingsSchema>;
+
+export interface LoadedSettings {
+  settings: Settings;
+  problems: string[];
+  /** A problem that may hide a restriction. Nothing runs until it is mended. */
+  fatal?: string;
+}
+
+const KEYS = Object.keys(settingsSchema.shape);
+const RESTRICTIONS = ["allowAgents", "denyTools", "backgroundTools", "extensions", "maxCostUsd", "maxTurns"];
+const DEFAULTS = settingsSchema.parse({});
+
+export function parseSettings(source: string, path: string): LoadedSettings {
+  const errors: ParseError[] = [];
+  const root = parseTree(source, errors, { allowTrailingComma: true, allowEmptyContent: true });
+  const [error] = errors;
+  if (error || (root && root.type !== "object")) {
+    const cause = error?.error && printParseErrorCode(error.error).replace(/\B[A-Z]/g, " $&");
+    const message = cause ? `not valid JSON (${cause.toLowerCase()})` : "must be one JSON object";
+    const problem = problemAt(path, lineAt(source, error?.offset ?? 0), message);
+    const restricts = RESTRICTIONS.some((key) => source.includes(key));
+    return { settings: DEFAULTS, problems: [problem], fatal: restricts ? problem : undefined };
+  }
+
+  const loaded: LoadedSettings = { settings: { ...DEFAULTS }, problems: [] };
+  const seen = new Set<string>();
+  for (const { offset, children: [nameNode, valueNode] = [] } of root?.children ?? []) {
+    const typed: string = nameNode?.value;
+    const key = findName(typed, KEYS) as keyof Settings | undefined;
+    const value: unknown = valueNode && getNodeValue(valueNode);
+    const report = (message: string): void => {
+      loaded.problems.push(problemAt(path, lineAt(source, offset), message));
+      if (RESTRICTIONS.includes(nearMiss(typed, KEYS) ?? "")) loaded.fatal ??= loaded.problems.at(-1);
+    };
+    if (typed === "$schema" || value === null) continue;
+    if (!key) {
+      report(`unknown setting "${typed}"${didYouMean(typed, KEYS)}`);
+      continue;
+    }
+    const parsed = settingsSchema.shape[key].safeParse(value);
+    if (seen.has(key)) report(`${key} is set twice; keep one`);
+    else if (parsed.success) Reflect.set(loaded.settings, key, parsed.data);
+    else report(describeIssue(key, value, parsed.error.issues[0]));
+    seen.add(key);
+  }
+  return loaded;
+}
+
+const readSettings = cachedReader(parseSettings, (problem) => ({
+  settings: DEFAULTS,
+  problems: [problem],
+  fatal: problem,
+}));
+
+export function loadSettings(): LoadedSettings {
+  const loaded = readSettings(join(configDir(), "settings.json")) ?? { settings: DEFAULTS, problems: [] };
+  const typed = process.env.PIEX_SUBAGENT_MAX_DEPTH;
+  if (!typed) return loaded;
+  const maxDepth = settingsSchema.shape.maxDepth.safeParse(typed);
+  return maxDepth.success
+    ? { ...loaded, settings: { ...loaded.settings, maxDepth: maxDepth.data } }
+    : {
+        ...loaded,
+        problems: [...loaded.problems, describeIssue("PIEX_SUBAGENT_MAX_DEPTH", typed, maxDepth.error.issues[0])],
+      };
+}
+
+/** 0 in the main agent, 1 in its children, and so on. */
+export function ownDepth(): number {
+  return Math.max(0, Number.parseInt(process.env.PIEX_SUBAGENT_DEPTH ?? "", 10) || 0);
+}
