@@ -1,0 +1,24 @@
+// The conversation that a fork or a follow-up starts from.
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import { getCurrentSystemMessage, getCurrentSystemPrompt, type Message } from "@earendil-works/pi-ai";
+import { convertToLlm } from "@earendil-works/pi-coding-agent";
+import type { Parent } from "../config/parent.ts";
+import { noUsage } from "../text/usage.ts";
+
+/** Old token counts go: after a compaction they would make the child compact again at once. */
+export function asHistory(messages: AgentMessage[]): Message[] {
+  return convertToLlm(messages).map((message) => {
+    if (message.role === "assistant") return { ...message, usage: noUsage() };
+    return message.role === "toolResult" ? { ...message, details: undefined, usage: undefined } : message;
+  });
+}
+
+export function forkHistory({ ctx, lastRequest }: Parent): Message[] {
+  const history = asHistory(lastRequest);
+  const prompt = ctx.getSystemPrompt();
+  if (prompt === getCurrentSystemPrompt(history)) return history;
+  // An extension replaced the prompt outright, which pi applies only as the request leaves.
+  const { toolsAdded, timestamp = 0 } = getCurrentSystemMessage(history) ?? {};
+  const conversation = history.filter((message) => message.role !== "system");
+  return [{ role: "system", content: prompt, toolsAdded, timestamp }, ...conversation];
+}

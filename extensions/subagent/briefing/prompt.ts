@@ -1,0 +1,60 @@
+// The words that a child is given, beside its role's own prompt.
+import { MEMORY_TOOL } from "../child/protocol.ts";
+
+const PREVIOUS = "{previous}";
+
+export interface Assignment {
+  task: string;
+  context?: string;
+}
+
+export interface Situation {
+  readOnly: boolean;
+  /** Levels of delegation that remain below the child. */
+  levelsBelow: number;
+  /** Set when the role has a memory. */
+  notes?: string;
+  canRemember: boolean;
+}
+
+export function tagged(tag: string, text: string): string {
+  return `<${tag}>\n${text}\n</${tag}>`;
+}
+
+export function paragraphs(...parts: (string | false | undefined)[]): string {
+  return parts.filter(Boolean).join("\n\n");
+}
+
+export function withPreviousAnswer({ task, context }: Assignment, answer: string): Assignment {
+  if (!task.includes(PREVIOUS) && !context?.includes(PREVIOUS)) return { task, context: paragraphs(context, answer) };
+  // A function, so that `$&` in the answer stays text.
+  return { task: task.replaceAll(PREVIOUS, () => answer), context: context?.replaceAll(PREVIOUS, () => answer) };
+}
+
+export function firstMessage({ task, context }: Assignment, diff: string | undefined, attachments: string[]): string {
+  const background = paragraphs(
+    context,
+    diff && tagged("git_diff", diff),
+    attachments.length > 0 && `Attached files:\n${attachments.join("\n")}`,
+  );
+  return paragraphs(background && tagged("context", background), task);
+}
+
+export function guidance({ readOnly, levelsBelow, notes, canRemember }: Situation): string {
+  return paragraphs(
+    "Another agent handed you this task. Nobody can answer questions while you work, and only your last message is passed back, so make it complete.",
+    readOnly && "You are read-only: do not create, change or delete files in the project.",
+    levelsBelow > 0 &&
+      `You may delegate with the subagent tool. Levels of delegation remaining below you: ${levelsBelow}.`,
+    notes && `Notes from earlier runs of your role:\n${tagged("memory", notes)}`,
+    canRemember && `Use the ${MEMORY_TOOL} tool for a fact that later runs of your role should know.`,
+  );
+}
+
+/** A fork and an outside agent keep their system prompt, so the role comes with the first message. */
+export function roleAsMessage(systemPrompt: string, situation: string, forkTools?: string[]): string {
+  const fork =
+    forkTools &&
+    `You are now a subagent, forked from the conversation above. Do only the task below. Tools that you may use: ${forkTools.join(", ") || "none"}. Any other is refused.`;
+  return tagged("role", paragraphs(fork, systemPrompt, situation));
+}

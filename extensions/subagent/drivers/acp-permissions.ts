@@ -1,0 +1,50 @@
+import type { RequestPermissionRequest, RequestPermissionResponse, ToolKind } from "@agentclientprotocol/sdk";
+import { permitsTool, type ToolPolicy } from "../child/protocol.ts";
+import { describeCall } from "../text/calls.ts";
+
+export interface PermissionRules {
+  readOnly: boolean;
+  tools: ToolPolicy;
+  /** The role says `permissions: allow`. */
+  allowed: boolean;
+  /** Absent where there is nobody to ask. */
+  ask?: (action: string, signal: AbortSignal) => Promise<boolean>;
+}
+
+const HARMLESS: ToolKind[] = ["read", "search", "think", "fetch"];
+/** The pi tool whose rules apply to each kind of request. */
+const PI_TOOL: Partial<Record<ToolKind, string>> = {
+  read: "read",
+  edit: "edit",
+  delete: "write",
+  move: "write",
+  execute: "bash",
+};
+
+async function refusalReason(
+  rules: PermissionRules,
+  kind: ToolKind,
+  action: string,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const tool = PI_TOOL[kind];
+  if (rules.readOnly && !HARMLESS.includes(kind)) return "the role is read-only";
+  if (tool && !permitsTool(rules.tools, tool)) return `the role may not use ${tool}`;
+  if (rules.allowed) return undefined;
+  if (!rules.ask) return 'there is nobody to ask, and the role does not say "permissions: allow"';
+  return (await rules.ask(action, signal)) ? undefined : "the user said no";
+}
+
+export async function answerPermission(
+  { toolCall, options }: RequestPermissionRequest,
+  rules: PermissionRules,
+  signal: AbortSignal,
+  note: (text: string) => void,
+): Promise<RequestPermissionResponse> {
+  const action = describeCall(toolCall.title ?? "an unnamed action", toolCall.rawInput);
+  const reason = await refusalReason(rules, toolCall.kind ?? "other", action, signal);
+  if (reason) note(`Refused "${action}": ${reason}.`);
+  // Never "always": the agent would remember it beyond this run.
+  const option = options.find(({ kind }) => kind === (reason ? "reject_once" : "allow_once"));
+  return { outcome: option ? { outcome: "selected", optionId: option.optionId } : { outcome: "cancelled" } };
+}

@@ -1,0 +1,118 @@
+// Turns an outside agent's session updates into the events and messages that a pi child would give.
+import { resolve } from "node:path";
+import type { SessionUpdate, StopReason, ToolCallUpdate } from "@agentclientprotocol/sdk";
+import type { AssistantMessage, ToolCall } from "@earendil-works/pi-ai";
+import { describeCall, isRecord } from "../text/calls.ts";
+import { oneLine } from "../text/format.ts";
+import { noUsage } from "../text/usage.ts";
+import type { Listener, Outcome } from "./driver.ts";
+
+/** pi-acp sends its own remarks as answer text, and ends a failed turn normally after them. */
+const NARRATION =
+  /^(Retrying( \(attempt [^)]*\))?\.\.\.|Retry finished, resuming\.|Context nearing limit, running automatic compaction\.\.\.|Automatic compaction finished; .*)$/;
+
+const FAILURES: Record<Exclude<StopReason, "end_turn">, string> = {
+  max_tokens: "The answer was cut off at the agent's output limit.",
+  max_turn_requests: "The agent reached its own limit of model requests.",
+  refusal: "The agent refused to go on.",
+  cancelled: "The agent cancelled the turn.",
+};
+
+export class AcpUpdateReader {
+  private text = "";
+  private costSoFar: number;
+  private readonly calls = new Map<string, ToolCallUpdate>();
+
+  constructor(
+    private readonly agent: { name: string; cwd: string; costSoFar: number },
+    private readonly listener: Listener,
+  ) {
+    this.costSoFar = agent.costSoFar;
+  }
+
+  read(update: SessionUpdate): void {
+    if (update.sessionUpdate === "agent_message_chunk" && update.content.type === "text") {
+      const delta = update.content.text;
+      if (NARRATION.test(delta) || update._meta?.piAcp) {
+        // What came before a retry belongs to the attempt that failed.
+        if (delta.startsWith("Retrying")) this.endMessage("error");
+        return;
+      }
+      this.text += delta;
+      this.listener.emit({ type: "text", delta });
+    } else if (update.sessionUpdate === "tool_call" || update.sessionUpdate === "tool_call_update") {
+      this.readCall(update);
+    } else if (update.sessionUpdate === "usage_update" && update.cost?.currency === "USD") {
+      this.readCost(update.cost.amount);
+    }
+  }
+
+  /** A permission request may leave out what an earlier update said about the call. */
+  knownCall(update: ToolCallUpdate): ToolCallUpdate {
+    const given = Object.entries(update).filter(([, value]) => value !== null && value !== undefined);
+    return { ...this.calls.get(update.toolCallId), ...Object.fromEntries(given), toolCallId: update.toolCallId };
+  }
+
+  finish(reason: StopReason): Outcome {
+    const answer = this.text;
+    this.endMessage("stop");
+    if (reason !== "end_turn") return { error: FAILURES[reason] ?? `The agent stopped with "${reason}".` };
+    return answer.trim()
+      ? { answer }
+      : { error: "The agent ended its turn without an answer. Its model may have failed." };
+  }
+
+  private readCall(update: ToolCallUpdate): void {
+    const id = update.toolCallId;
+    const isNew = !this.calls.has(id);
+    // The first call after all earlier ones ended is the nearest thing to a new turn that ACP shows.
+    if (isNew && this.calls.size === 0 && !this.listener.mayProceed()) return;
+    const call = this.knownCall(update);
+    const name = oneLine(call.title ?? call.kind ?? "tool");
+    this.calls.set(id, call);
+    this.listener.emit({ type: "call", id, summary: describeCall(name, call.rawInput) });
+    if (call.status !== "completed" && call.status !== "failed") return;
+
+    // Arguments trickle in, so the transcript gets the call once it is over.
+    this.calls.delete(id);
+    const input = isRecord(call.rawInput) ? (call.rawInput as ToolCall["arguments"]) : {};
+    this.endMessage("toolUse", { type: "toolCall", id, name, arguments: input });
+    const isError = call.status === "failed";
+    const parts = call.content ?? [];
+    const content = parts.flatMap((part) =>
+      part.type === "content" && part.content.type === "text"
+        ? [{ type: "text" as const, text: part.content.text }]
+        : [],
+    );
+    this.listener.emit({
+      type: "message",
+      message: { role: "toolResult", toolCallId: id, toolName: name, content, isError, timestamp: Date.now() },
+    });
+    const changes = !isError && ["edit", "delete", "move"].includes(call.kind ?? "");
+    const paths = [...(call.locations ?? []), ...parts.filter((part) => part.type === "diff")];
+    this.listener.emit({
+      type: "callEnd",
+      id,
+      changedFiles: changes ? paths.map(({ path }) => resolve(this.agent.cwd, path)) : [],
+    });
+  }
+
+  /** ACP reports the total for the session. An agent that counts afresh after a load reports less than before. */
+  private readCost(total: number): void {
+    const usage = noUsage();
+    usage.cost.total = total >= this.costSoFar ? total - this.costSoFar : total;
+    this.costSoFar = total;
+    this.listener.emit({ type: "usage", usage, provider: "acp", model: this.agent.name });
+  }
+
+  private endMessage(stopReason: AssistantMessage["stopReason"], call?: ToolCall): void {
+    const content = [...(this.text ? [{ type: "text" as const, text: this.text }] : []), ...(call ? [call] : [])];
+    this.text = "";
+    if (content.length === 0) return;
+    const source = { api: "acp", provider: "acp", model: this.agent.name };
+    this.listener.emit({
+      type: "message",
+      message: { role: "assistant", content, stopReason, ...source, usage: noUsage(), timestamp: Date.now() },
+    });
+  }
+}

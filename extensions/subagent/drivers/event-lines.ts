@@ -1,0 +1,66 @@
+// Decodes a pi child's stdout, in linear time and bounded memory.
+import { Writable } from "node:stream";
+import ndjson from "ndjson";
+import { MB } from "../text/format.ts";
+
+export const MAX_LINE_BYTES = 16 * MB;
+
+const NEWLINE = 0x0a;
+const LINE_END = Buffer.from("\n");
+const EVENT_START = Buffer.from('{"type":"');
+const EVENT_TYPE = /^\{"type":"(\w+)"/;
+
+/**
+ * ndjson alone is quadratic on long lines and ends at a bare `null`. So it gets whole lines only,
+ * and only those of `wanted` types: pi repeats the entire run in some others.
+ */
+export function eventDecoder(
+  wanted: ReadonlySet<string>,
+  onEvent: (event: object) => void,
+  maxBytes = MAX_LINE_BYTES,
+): Writable {
+  const parser = ndjson.parse({ strict: false }).on("data", onEvent);
+  let held: Buffer[] = [];
+  let heldBytes = 0;
+  let skipping = false;
+
+  const isUnwanted = (start: Buffer): boolean => {
+    const type = EVENT_TYPE.exec(start.toString("latin1", 0, 64))?.[1];
+    return type !== undefined && !wanted.has(type);
+  };
+  const hold = (piece: Buffer): void => {
+    if (skipping) return;
+    skipping =
+      heldBytes + piece.length > maxBytes ||
+      (heldBytes < 64 && isUnwanted(Buffer.concat([...held, piece.subarray(0, 64)])));
+    held.push(piece);
+    heldBytes += piece.length;
+    if (skipping) held = [];
+  };
+  const endLine = (): void => {
+    const line = Buffer.concat([...held, LINE_END]);
+    // Stray output that lacks a line break ends up in front of the next event.
+    const start = line.indexOf(EVENT_START);
+    if (start >= 0 && !isUnwanted(line.subarray(start))) parser.write(line.subarray(start));
+    held = [];
+    heldBytes = 0;
+    skipping = false;
+  };
+
+  return new Writable({
+    write(chunk: Buffer, _encoding, done) {
+      let from = 0;
+      for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, from)) {
+        hold(chunk.subarray(from, end));
+        endLine();
+        from = end + 1;
+      }
+      if (from < chunk.length) hold(chunk.subarray(from));
+      done();
+    },
+    final(done) {
+      endLine();
+      parser.once("end", done).end();
+    },
+  });
+}

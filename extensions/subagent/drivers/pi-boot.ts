@@ -1,0 +1,56 @@
+// What is fixed when a pi child boots. Everything else reaches it later, with its job.
+import { readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { CONFIG_DIR_NAME, getAgentDir, getPackageDir, parseArgs } from "@earendil-works/pi-coding-agent";
+import { SERVE_COMMAND } from "../child/protocol.ts";
+import { fileStamp } from "../config/files.ts";
+import { PACKAGE_DIR } from "../config/paths.ts";
+
+export interface Boot {
+  cwd: string;
+  trusted: boolean;
+  extensions: string[];
+  /** The child may delegate, so it loads this extension too. */
+  delegates: boolean;
+}
+
+const SOURCE_DIR = join(PACKAGE_DIR, "extensions", "subagent");
+const PI_FILES = ["auth.json", "models.json", "settings.json", "mcp.json", "SYSTEM.md", "APPEND_SYSTEM.md"];
+const CONTEXT_FILES = ["AGENTS.md", "CLAUDE.md"];
+
+/** Not argv[1]: when pi is embedded, that is the host program. */
+function piProgram(): string[] {
+  if (process.versions.bun && /\$bunfs|~BUN/.test(process.argv[1] ?? "")) return [process.execPath];
+  const manifest: { bin: { pi: string } } = JSON.parse(readFileSync(join(getPackageDir(), "package.json"), "utf8"));
+  return [process.execPath, join(getPackageDir(), manifest.bin.pi)];
+}
+
+export function bootCommand({ trusted, extensions, delegates }: Boot): string[] {
+  const parentFlags = parseArgs(process.argv.slice(2));
+  // The bridge comes last: it has the last word on prompt and tools, and gates see commands unwrapped.
+  const loaded = [
+    ...extensions,
+    ...(delegates ? [join(SOURCE_DIR, "index.ts")] : []),
+    join(SOURCE_DIR, "child", "bridge.ts"),
+  ];
+  return [
+    ...piProgram(),
+    ...["--mode", "json", "--no-session", "--no-extensions", "--no-prompt-templates", "--no-themes"],
+    ...(parentFlags.noSkills ? ["--no-skills"] : []),
+    ...(parentFlags.noContextFiles ? ["--no-context-files"] : []),
+    trusted ? "--approve" : "--no-approve",
+    ...loaded.flatMap((extension) => ["-e", extension]),
+    `/${SERVE_COMMAND}`,
+  ];
+}
+
+/** Equal for two moments exactly when a child booted at either would be the same. */
+export function bootFingerprint(boot: Boot): string {
+  const files = [
+    ...[...PI_FILES, ...CONTEXT_FILES].map((name) => join(getAgentDir(), name)),
+    ...PI_FILES.map((name) => join(boot.cwd, CONFIG_DIR_NAME, name)),
+    ...CONTEXT_FILES.map((name) => join(boot.cwd, name)),
+    ...boot.extensions,
+  ];
+  return JSON.stringify([boot, process.env, files.map(fileStamp), statSync(boot.cwd, { throwIfNoEntry: false })?.ino]);
+}

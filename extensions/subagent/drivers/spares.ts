@@ -1,0 +1,50 @@
+import type { Api, Model } from "@earendil-works/pi-ai";
+import { type Boot, bootFingerprint } from "./pi-boot.ts";
+import { PiChild } from "./pi-child.ts";
+
+export interface Wanted {
+  boot: Boot;
+  /** The model that the job will probably use, so that its provider's code can load early. */
+  model: Model<Api> | undefined;
+}
+
+interface Spare {
+  fingerprint: string;
+  child: PiChild;
+}
+
+/** Children that were booted before their job was known. */
+export class Spares {
+  private spares: Spare[] = [];
+
+  get size(): number {
+    return this.spares.length;
+  }
+
+  /** Boots what is missing and ends what is no longer wanted. */
+  keep(wanted: Wanted[]): void {
+    const kept = wanted.map(({ boot, model }) => {
+      const fingerprint = bootFingerprint(boot);
+      const spare = this.remove(fingerprint);
+      if (spare) return spare;
+      const child = new PiChild(boot);
+      if (model) child.send({ type: "warm", model });
+      return { fingerprint, child };
+    });
+    for (const { child } of this.spares) void child.process.reap();
+    this.spares = kept;
+  }
+
+  /** A spare that is still right for this boot, or else a fresh child. */
+  take(boot: Boot): PiChild {
+    const spare = this.spares.length > 0 ? this.remove(bootFingerprint(boot)) : undefined;
+    if (spare?.child.process.alive) return spare.child;
+    void spare?.child.process.reap();
+    return new PiChild(boot);
+  }
+
+  private remove(fingerprint: string): Spare | undefined {
+    const index = this.spares.findIndex((spare) => spare.fingerprint === fingerprint);
+    return index < 0 ? undefined : this.spares.splice(index, 1)[0];
+  }
+}

@@ -1,0 +1,140 @@
+// Takes one run from its slot to its ending: starts the child, holds the limits, and ends the child.
+import { once } from "node:events";
+import { getCurrentSystemMessage, type Message, type SystemMessage } from "@earendil-works/pi-ai";
+import { asHistory } from "../briefing/history.ts";
+import type { Parent } from "../config/parent.ts";
+import type { Child, ChildEvent, Listener } from "../drivers/driver.ts";
+import type { Spares } from "../drivers/spares.ts";
+import { count, formatCost, formatDuration, listSome, messageOf } from "../text/format.ts";
+import { launch, toolPolicy } from "./launch.ts";
+import type { Plan } from "./plan.ts";
+import type { Run } from "./run.ts";
+import { Transcript, transcriptPath } from "./transcript.ts";
+
+export interface Services {
+  parent: Parent;
+  spares: Spares;
+}
+
+export class Attempt implements Listener {
+  private readonly transcript: Transcript;
+  private readonly launched = Promise.withResolvers<Child>();
+  private startDeadline: NodeJS.Timeout | undefined;
+  private parentPrompt: SystemMessage | undefined;
+
+  constructor(
+    readonly run: Run,
+    readonly plan: Plan,
+    private readonly costSoFar: number,
+  ) {
+    this.transcript = new Transcript(transcriptPath(run.dir), plan.cwd);
+  }
+
+  /** Resolves once the run has its verdict and its child is out of the way. */
+  async perform(services: Services): Promise<void> {
+    const { run, plan } = this;
+    const decided = once(run.decided, "abort");
+    const { timeoutMs, settings } = plan;
+    const timeLimit =
+      timeoutMs > 0
+        ? setTimeout(
+            () => this.stop("timed_out", `Timed out after ${formatDuration(timeoutMs)} (timeoutMs).`),
+            timeoutMs,
+          )
+        : undefined;
+    let child: Child | undefined;
+    try {
+      const history = this.openHistory();
+      child = await launch({
+        ...services,
+        plan,
+        history,
+        record: run.record,
+        dir: run.dir,
+        costSoFar: this.costSoFar,
+        listener: this,
+        signal: run.decided,
+      });
+      this.startDeadline = setTimeout(() => {
+        this.stop(
+          "failed",
+          `The child did not start within ${formatDuration(settings.startTimeoutMs)} (startTimeoutMs).${child?.stderrTail()}`,
+        );
+      }, settings.startTimeoutMs);
+      this.launched.resolve(child);
+      void child.outcome.then((outcome) => run.apply({ type: "outcome", outcome }));
+    } catch (error) {
+      this.stop("failed", `The child could not be started: ${messageOf(error)}`);
+    }
+    await decided;
+    clearTimeout(timeLimit);
+    clearTimeout(this.startDeadline);
+    const leftovers = (await child?.stop(run.decided.reason === "outcome" ? "finished" : "interrupted")) ?? [];
+    if (leftovers.length > 0) {
+      const amount = count(leftovers.length, "leftover process", "leftover processes");
+      run.apply({ type: "note", text: `Stopped ${amount}: ${listSome([...new Set(leftovers)], 5)}.` });
+    }
+  }
+
+  emit(event: ChildEvent): void {
+    const { run, transcript } = this;
+    if (!run.live) return;
+    if (event.type === "started") clearTimeout(this.startDeadline);
+    // A fork never sends its own system messages, so they are no part of its conversation.
+    if (event.type === "message" && !(this.plan.fork && event.message.role === "system")) {
+      run.onDisk(() => transcript.addMessages([event.message]));
+    }
+    if (event.type === "compacted") {
+      const systemMessage = this.plan.fork ? this.parentPrompt : event.entry.systemMessage;
+      run.onDisk(() => transcript.addCompaction({ ...event.entry, systemMessage }, event.keptMessages));
+    }
+    run.apply(event);
+    // An answer that is already paid for is not thrown away.
+    if (event.type === "usage" && !event.final) this.checkCost();
+  }
+
+  mayProceed(): boolean {
+    const maxTurns = this.plan.role.maxTurns ?? this.plan.settings.maxTurns;
+    if (maxTurns !== undefined && this.run.record.turns >= maxTurns) {
+      this.stop("killed", `Stopped at the limit of ${count(maxTurns, "turn")} (maxTurns).`);
+    }
+    this.checkCost();
+    return !this.run.decided.aborted;
+  }
+
+  /** Resolves to whether the child took the message before it ended. */
+  steer(text: string): Promise<boolean> {
+    return new Promise((resolve) => {
+      void this.launched.promise.then((child) => child.steer?.(text, () => resolve(true)));
+      void this.run.ended.then(() => resolve(false));
+    });
+  }
+
+  moveToBackground(): void {
+    const { only } = toolPolicy(this.plan, true);
+    if (only) void this.launched.promise.then((child) => child.restrictTools(only));
+  }
+
+  private openHistory(): Message[] {
+    const { run, plan, transcript } = this;
+    const history = run.record.round > 1 ? asHistory(transcript.resume()) : (plan.fork ?? []);
+    if (run.record.round === 1 && plan.fork) run.onDisk(() => transcript.addMessages(history));
+    this.parentPrompt = getCurrentSystemMessage(history);
+    return history;
+  }
+
+  private checkCost(): void {
+    const limit = this.plan.role.maxCostUsd ?? this.plan.settings.maxCostUsd;
+    const spent = this.run.record.usage.cost?.total ?? 0;
+    if (limit !== undefined && spent >= limit) {
+      this.stop(
+        "killed",
+        `Stopped at the cost limit of ${formatCost(limit)} (maxCostUsd), having spent ${formatCost(spent)}.`,
+      );
+    }
+  }
+
+  private stop(status: "failed" | "timed_out" | "killed", reason: string): void {
+    this.run.apply({ type: "stop", status, reason });
+  }
+}

@@ -1,0 +1,28 @@
+import type { Message } from "@earendil-works/pi-ai";
+import type { Attachment } from "../briefing/attachments.ts";
+import type { Assignment } from "../briefing/prompt.ts";
+import type { ModelChoice } from "../config/models.ts";
+import type { Role } from "../config/role.ts";
+import type { Settings } from "../config/settings.ts";
+import type { ToolChoice } from "../config/tools.ts";
+import type { Boot } from "../drivers/pi-boot.ts";
+
+/** One task, checked and resolved. From here on, a failure is a value and not a refusal. */
+export interface Plan {
+  role: Role;
+  settings: Settings;
+  assignment: Assignment;
+  label?: string;
+  cwd: string;
+  timeoutMs: number;
+  tools: ToolChoice;
+  sandbox?: string[];
+  memoryFile?: string;
+  attachments: Attachment[];
+  /** Set for a fork. Empty for its follow-ups, which take the history from the transcript. */
+  fork?: Message[];
+  background: boolean;
+  cleanup: "keep" | "delete";
+  notes: string[];
+  child: { kind: "pi"; boot: Boot; choice: ModelChoice } | { kind: "acp"; name: string; command: string[] };
+}

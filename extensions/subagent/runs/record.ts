@@ -1,0 +1,53 @@
+// The stored form of a run. Released versions must keep opening: see docs/formats.md.
+import { z } from "zod";
+import { THINKING_LEVELS } from "../config/thinking.ts";
+import { oneLine } from "../text/format.ts";
+import { type RunResult, STATUSES } from "./result.ts";
+
+export const RECORD_VERSION = 1;
+
+const counts = { input: z.number(), output: z.number(), cacheRead: z.number(), cacheWrite: z.number() };
+
+export const recordSchema = z.object({
+  version: z.literal(RECORD_VERSION),
+  id: z.string(),
+  round: z.int(),
+  agent: z.string(),
+  label: z.string().optional(),
+  task: z.string(),
+  status: z.enum(STATUSES),
+  error: z.string().optional(),
+  output: z.string(),
+  notes: z.array(z.string()),
+  model: z.string(),
+  usage: z.object({ ...counts, totalTokens: z.number(), cost: z.object({ ...counts, total: z.number() }).nullable() }),
+  turns: z.int(),
+  toolCalls: z.array(z.string()),
+  changedFiles: z.array(z.string()),
+  children: z.array(z.custom<RunResult>()),
+  createdAt: z.number(),
+  startedAt: z.number().optional(),
+  endedAt: z.number().optional(),
+  background: z.boolean(),
+  delivery: z.enum(["owed", "delivered", "skipped"]),
+  deliveredAt: z.number().optional(),
+  cleanup: z.enum(["keep", "delete"]),
+  /** What a follow-up needs in order to go on in the same way. */
+  setup: z.object({
+    cwd: z.string(),
+    thinkingLevel: z.enum(THINKING_LEVELS).optional(),
+    timeoutMs: z.number(),
+    fork: z.boolean(),
+    acpSession: z.string().optional(),
+  }),
+});
+
+export type RunRecord = z.infer<typeof recordSchema>;
+
+export function toResult(record: RunRecord, transcriptPath: string): RunResult {
+  const { id, round, agent, label, status, output, error, notes, model, usage, changedFiles, toolCalls, children } =
+    record;
+  const durationMs = record.startedAt === undefined ? 0 : (record.endedAt ?? Date.now()) - record.startedAt;
+  const identity = { id, round, agent, label, title: oneLine(record.task, 120), model, transcriptPath };
+  return { ...identity, status, output, error, notes, usage, durationMs, changedFiles, toolCalls, children };
+}

@@ -1,0 +1,99 @@
+// The runs of one pi session: gives them ids, and finds them again.
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { listSome, oneLine } from "../text/format.ts";
+import { findName, slug } from "../text/names.ts";
+import type { RunRecord } from "./record.ts";
+import { type RunResult, resultsIn, runKey } from "./result.ts";
+import { diskWarning, Run, type Surroundings } from "./run.ts";
+
+/** The results that an entry of the parent's own transcript carries. */
+export function resultsInEntry(entry: SessionEntry): RunResult[] {
+  if (entry.type === "custom_message") return resultsIn(entry.details);
+  return entry.type === "message" && entry.message.role === "toolResult" ? resultsIn(entry.message.details) : [];
+}
+
+export class Registry {
+  private readonly runs = new Map<string, Run>();
+  private readonly counters = new Map<string, number>();
+  /** Ids on disk whose records are read only when somebody asks for old runs. */
+  private unread: string[];
+
+  constructor(
+    private readonly around: Surroundings,
+    parentEntries: SessionEntry[],
+  ) {
+    this.unread = around.store.storedIds();
+    // The transcript also knows the ids of runs whose files are gone.
+    for (const id of [...this.unread, ...parentEntries.flatMap(resultsInEntry).map((result) => result.id)]) {
+      const [, stem = "", number = 0] = /^(.*)-(\d+)$/.exec(id.toLowerCase()) ?? [];
+      this.counters.set(stem, Math.max(Number(number), this.counters.get(stem) ?? 0));
+    }
+  }
+
+  /** Picks the next id for a role, and makes its folder. */
+  allot(role: string): { id: string; dir: string; warnings: string[] } {
+    const { store } = this.around;
+    const stem = slug(role);
+    const number = (this.counters.get(stem.toLowerCase()) ?? 0) + 1;
+    this.counters.set(stem.toLowerCase(), number);
+    const id = `${stem}-${number}`;
+    try {
+      const dir = store.claim(id);
+      return dir ? { id, dir, warnings: [] } : this.allot(role);
+    } catch (error) {
+      return { id, dir: store.claimInScratch(id), warnings: [diskWarning(error)] };
+    }
+  }
+
+  add(record: RunRecord, dir: string): Run {
+    const run = new Run(record, dir, this.around);
+    this.runs.set(runKey(record), run);
+    return run;
+  }
+
+  /** Every round of every run that is in memory, which includes all that are live or owed. */
+  loaded(): Run[] {
+    return [...this.runs.values()];
+  }
+
+  rounds(id: string): Run[] {
+    return this.loaded()
+      .filter((run) => run.record.id === id)
+      .sort((a, b) => a.record.round - b.record.round);
+  }
+
+  /** The latest round of each run, in the order that the runs were asked for. */
+  all(): Run[] {
+    for (const { record, dir } of this.unread.splice(0).flatMap((id) => this.around.store.readSettled(id))) {
+      if (!this.runs.has(runKey(record))) this.add(record, dir);
+    }
+    const inOrder = this.loaded().sort(
+      (a, b) => a.record.createdAt - b.record.createdAt || a.record.round - b.record.round,
+    );
+    return [...new Map(inOrder.map((run) => [run.record.id, run])).values()];
+  }
+
+  /** A run's number is its place among all, so it stays the same when older runs are archived. */
+  listed(archiveAfterMinutes: number): { number: number; run: Run }[] {
+    const oldest = Date.now() - archiveAfterMinutes * 60_000;
+    return this.all()
+      .map((run, index) => ({ number: index + 1, run }))
+      .filter(({ run }) => (run.record.deliveredAt ?? Number.POSITIVE_INFINITY) > oldest);
+  }
+
+  /** By id, label or list number. */
+  find(target: string): Run {
+    const all = this.all();
+    const run =
+      all.find(({ record }) => record.id === target) ??
+      all.findLast(({ record }) => findName(target, [record.id, record.label ?? record.id])) ??
+      (/^#?\d+$/.test(target) ? all[Number(target.replace("#", "")) - 1] : undefined);
+    const { store } = this.around;
+    if (store.isHeldElsewhere(run?.record.id ?? target))
+      throw new Error(`${target} belongs to another pi that has this session open.`);
+    if (run) return run;
+    const known = all.map(({ record }) => (record.label ? `${record.id} (${record.label})` : record.id)).reverse();
+    const runs = known.length > 0 ? `Runs: ${listSome(known, 30)}.` : "This session has no runs yet.";
+    throw new Error([`No run matches "${oneLine(target, 80)}". ${runs}`, ...store.problems].join("\n"));
+  }
+}

@@ -1,0 +1,54 @@
+// A run as the model, scripts and cards see it: one item of `details.results`.
+import type { RunUsage } from "../text/usage.ts";
+
+/** The custom message that carries pushed results. */
+export const RESULT_MESSAGE = "subagent-result";
+
+export const ENDINGS = ["completed", "failed", "timed_out", "killed", "lost"] as const;
+export const STATUSES = ["queued", "running", ...ENDINGS] as const;
+export type Ending = (typeof ENDINGS)[number];
+export type Status = (typeof STATUSES)[number];
+
+export interface RunResult {
+  id: string;
+  /** 1, then one more for each follow-up. */
+  round: number;
+  agent: string;
+  label?: string;
+  /** The start of the task, for display. */
+  title: string;
+  status: Status;
+  /** The answer. For any status but `completed`, the text so far. */
+  output: string;
+  error?: string;
+  notes: string[];
+  model: string;
+  usage: RunUsage;
+  durationMs: number;
+  changedFiles: string[];
+  transcriptPath: string;
+  /** The latest tool calls, oldest first. */
+  toolCalls: string[];
+  /** What a running child is doing now. */
+  activity?: string;
+  /** The runs that this one delegated, without their text. */
+  children: RunResult[];
+}
+
+export interface RunDetails {
+  results: RunResult[];
+}
+
+export function isLive({ status }: { status: Status }): boolean {
+  return status === "queued" || status === "running";
+}
+
+export function runKey({ id, round }: { id: string; round: number }): string {
+  return `${id}.${round}`;
+}
+
+/** The results in a message's `details`, which may come from any tool or extension. */
+export function resultsIn(details: unknown): RunResult[] {
+  const results: unknown = Reflect.get(Object(details), "results");
+  return Array.isArray(results) ? results.filter((result) => typeof result?.round === "number" && result.id) : [];
+}

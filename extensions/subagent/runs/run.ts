@@ -1,0 +1,106 @@
+import { relative } from "node:path";
+import { isWithin } from "../config/paths.ts";
+import { messageOf, oneLine } from "../text/format.ts";
+import { type RunRecord, toResult } from "./record.ts";
+import { isLive, type RunResult } from "./result.ts";
+import { advance, initialState, type RunEvent, type RunState, snapshot } from "./state.ts";
+import type { Store } from "./store.ts";
+import { transcriptPath } from "./transcript.ts";
+
+const CHECKPOINT_MS = 1000;
+
+export interface Surroundings {
+  store: Store;
+  /** Changed files are shown relative to this. */
+  projectDir: string;
+  changed(run: Run, event: RunEvent): void;
+}
+
+/** One run's state, kept in step with its record on disk. Only code in runs/ applies events. */
+export class Run {
+  readonly ended: Promise<void>;
+  private current: RunState;
+  private readonly ending = Promise.withResolvers<void>();
+  private readonly stopper = new AbortController();
+  private checkpoint: NodeJS.Timeout | undefined;
+
+  constructor(
+    record: RunRecord,
+    readonly dir: string,
+    private readonly around: Surroundings,
+  ) {
+    this.current = initialState(record);
+    this.ended = this.ending.promise;
+    if (!isLive(record)) this.ending.resolve();
+  }
+
+  get record(): RunRecord {
+    return this.current.record;
+  }
+
+  get live(): boolean {
+    return isLive(this.record);
+  }
+
+  get streaming(): string {
+    return this.current.streaming;
+  }
+
+  /** Aborts at the first reason to stop, the child's own outcome included. */
+  get decided(): AbortSignal {
+    return this.stopper.signal;
+  }
+
+  apply(event: RunEvent): void {
+    const before = this.current;
+    this.current = advance(before, event);
+    if (this.current === before) return;
+    if (event.type === "end" || event.type === "settle" || !this.live) this.save();
+    else this.checkpoint ??= setTimeout(() => this.save(), CHECKPOINT_MS).unref();
+    if (this.current.verdict) this.stopper.abort(event.type);
+    if (!this.live) this.ending.resolve();
+    this.around.changed(this, event);
+  }
+
+  save(): void {
+    clearTimeout(this.checkpoint);
+    this.checkpoint = undefined;
+    // A live record ends at its last checkpoint, should it turn out lost.
+    const record = this.live ? { ...snapshot(this.current), endedAt: Date.now() } : this.record;
+    this.onDisk(() => this.around.store.save({ record, dir: this.dir }));
+  }
+
+  /** A disk that fails costs durability, with a warning, and never the run. */
+  onDisk(write: () => void): void {
+    try {
+      write();
+    } catch (error) {
+      this.current = advance(this.current, { type: "note", text: diskWarning(error) });
+    }
+  }
+
+  result(): RunResult {
+    const { projectDir } = this.around;
+    const result = toResult(snapshot(this.current), transcriptPath(this.dir));
+    const changedFiles = result.changedFiles.map((file) =>
+      isWithin(projectDir, file) ? relative(projectDir, file) : file,
+    );
+    return { ...result, changedFiles, activity: this.activity() };
+  }
+
+  /** The result without its text, for frequent updates. */
+  summary(): RunResult {
+    return { ...this.result(), output: "" };
+  }
+
+  private activity(): string | undefined {
+    const { record, openCalls, streaming } = this.current;
+    if (record.status !== "running") return undefined;
+    return openCalls.at(-1)?.summary ?? (streaming ? "writing" : "thinking");
+  }
+}
+
+export function diskWarning(error: unknown): string {
+  const cause = (error as NodeJS.ErrnoException).code ?? oneLine(messageOf(error));
+  return `Warning: this run could not be saved to disk (${cause}), so it will not outlast this pi session.`;
+}

@@ -1,0 +1,131 @@
+// The life of a run, as a pure function: queued -> running -> one ending.
+import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
+import type { ChildEvent, Outcome } from "../drivers/driver.ts";
+import { KB, MB } from "../text/format.ts";
+import { addUsage } from "../text/usage.ts";
+import type { RunRecord } from "./record.ts";
+import { type Ending, isLive, resultsIn, runKey } from "./result.ts";
+
+// Bounds on what a run keeps in memory. Its transcript has the rest.
+const MAX_EARLIER_TEXT = 32 * KB;
+const MAX_STREAMED_TEXT = 4 * MB;
+const MAX_TOOL_CALLS = 50;
+const MAX_NOTES = 20;
+const MAX_CHILDREN = 32;
+
+export interface RunState {
+  record: RunRecord;
+  /** Text of the message that is still arriving. */
+  streaming: string;
+  openCalls: { id: string; summary: string }[];
+  /** The first reason to stop. It becomes the ending once the child is gone. */
+  verdict?: { status: Ending; error?: string; answer?: string };
+}
+
+export type RunEvent =
+  | ChildEvent
+  | { type: "begin"; at: number }
+  | { type: "outcome"; outcome: Outcome }
+  | { type: "stop"; status: Exclude<Ending, "completed">; reason: string }
+  | { type: "end"; at: number }
+  | { type: "detach" }
+  | { type: "settle"; delivery: "delivered" | "skipped"; at: number };
+
+export function initialState(record: RunRecord): RunState {
+  return { record, streaming: "", openCalls: [] };
+}
+
+/** The record with the work in flight folded in, as it is stored and handed over. */
+export function snapshot({ record, streaming, openCalls }: RunState): RunRecord {
+  const toolCalls = [...record.toolCalls, ...openCalls.map(({ summary }) => summary)].slice(-MAX_TOOL_CALLS);
+  return { ...record, toolCalls, output: [record.output, streaming].filter(Boolean).join("\n\n") };
+}
+
+const union = (a: string[], b: string[]): string[] => [...new Set([...a, ...b])];
+
+function withRecord(state: RunState, changes: Partial<RunRecord>): RunState {
+  return { ...state, record: { ...state.record, ...changes } };
+}
+
+function afterAssistant(state: RunState, message: AssistantMessage): RunState {
+  const { output, turns } = state.record;
+  const text = contentText(message.content) || state.streaming;
+  return withRecord(
+    { ...state, streaming: "" },
+    {
+      output: text ? [output.slice(-MAX_EARLIER_TEXT), text].filter(Boolean).join("\n\n") : output,
+      turns: message.stopReason === "error" ? turns : turns + 1,
+    },
+  );
+}
+
+function progress(state: RunState, event: RunEvent): RunState {
+  const { record, streaming, openCalls } = state;
+  switch (event.type) {
+    case "text":
+      return streaming.length < MAX_STREAMED_TEXT ? { ...state, streaming: streaming + event.delta } : state;
+    case "message":
+      return event.message.role === "assistant" ? afterAssistant(state, event.message) : state;
+    case "call":
+      return { ...state, openCalls: [...openCalls.filter(({ id }) => id !== event.id), event] };
+    case "callEnd": {
+      const ended = openCalls.filter(({ id }) => id === event.id).map(({ summary }) => summary);
+      return withRecord(
+        { ...state, openCalls: openCalls.filter(({ id }) => id !== event.id) },
+        {
+          toolCalls: [...record.toolCalls, ...ended].slice(-MAX_TOOL_CALLS),
+          changedFiles: union(record.changedFiles, event.changedFiles),
+        },
+      );
+    }
+    case "usage":
+      return withRecord(state, { usage: addUsage(record.usage, event.usage) });
+    case "nested": {
+      const reported = resultsIn(event).map((result) => ({ ...result, output: "", toolCalls: [] }));
+      const children = new Map([...record.children, ...reported].map((result) => [runKey(result), result]));
+      const changedFiles = reported.flatMap((result) => result.changedFiles);
+      return withRecord(state, {
+        children: [...children.values()].slice(-MAX_CHILDREN),
+        changedFiles: union(record.changedFiles, changedFiles),
+      });
+    }
+    case "session":
+      return withRecord(state, { setup: { ...record.setup, acpSession: event.id } });
+    default:
+      return state;
+  }
+}
+
+export function advance(state: RunState, event: RunEvent): RunState {
+  const { record, verdict } = state;
+  const live = isLive(record);
+  switch (event.type) {
+    case "begin":
+      return record.status === "queued" && !verdict
+        ? withRecord(state, { status: "running", startedAt: event.at })
+        : state;
+    case "outcome":
+      if (record.status !== "running" || verdict) return state;
+      return { ...state, verdict: { status: "answer" in event.outcome ? "completed" : "failed", ...event.outcome } };
+    case "stop":
+      return live && !verdict ? { ...state, verdict: { status: event.status, error: event.reason } } : state;
+    case "end": {
+      if (!live || !verdict) return state;
+      const last = snapshot(state);
+      const { status, error, answer = last.output } = verdict;
+      // Whatever it had delegated went down with it.
+      const children = last.children.map((child) => (isLive(child) ? { ...child, status: "killed" as const } : child));
+      return initialState({ ...last, status, error, children, output: answer, endedAt: event.at });
+    }
+    case "note":
+      return record.notes.length < MAX_NOTES ? withRecord(state, { notes: union(record.notes, [event.text]) }) : state;
+    case "detach":
+      return withRecord(state, { background: true });
+    case "settle":
+      return live || record.delivery !== "owed"
+        ? state
+        : withRecord(state, { delivery: event.delivery, deliveredAt: event.at });
+    default:
+      return record.status === "running" ? progress(state, event) : state;
+  }
+}

@@ -1,0 +1,103 @@
+// A run's conversation, in pi's own session format.
+import { randomUUID } from "node:crypto";
+import { appendFileSync, closeSync, existsSync, openSync, readFileSync, readSync, statSync } from "node:fs";
+import { join } from "node:path";
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import {
+  buildSessionContext,
+  type CompactionEntry,
+  CURRENT_SESSION_VERSION,
+  parseSessionEntries,
+  type SessionEntry,
+  sessionEntryToContextMessages,
+} from "@earendil-works/pi-coding-agent";
+import { MB } from "../text/format.ts";
+
+export const transcriptPath = (runDir: string): string => join(runDir, "transcript.jsonl");
+
+function entriesIn(text: string): SessionEntry[] {
+  return parseSessionEntries(text).filter((entry) => entry.type !== "session");
+}
+
+export class Transcript {
+  /** What must precede the next entry: the header, or the line break that a killed writer did not finish. */
+  private lead: string;
+  private leafId: string | null = null;
+  /** Ids of the entries that a compaction can keep. */
+  private conversationIds: string[] = [];
+
+  constructor(
+    private readonly path: string,
+    cwd: string,
+  ) {
+    const header = {
+      type: "session",
+      version: CURRENT_SESSION_VERSION,
+      id: randomUUID(),
+      timestamp: new Date().toISOString(),
+      cwd,
+    };
+    this.lead = `${JSON.stringify(header)}\n`;
+  }
+
+  /** Goes on from the stored conversation, and returns it. */
+  resume(): AgentMessage[] {
+    const text = existsSync(this.path) ? readFileSync(this.path, "utf8") : "";
+    if (text) this.lead = text.endsWith("\n") ? "" : "\n";
+    const entries = entriesIn(text);
+    for (const entry of entries) this.track(entry);
+    return buildSessionContext(entries).messages;
+  }
+
+  addMessages(messages: AgentMessage[]): void {
+    this.append(
+      messages.map((message) => {
+        if (message.role !== "custom") return { type: "message", message };
+        const { customType, content, display, details } = message;
+        return { type: "custom_message", customType, content, display, details };
+      }),
+    );
+  }
+
+  /** The child's entry ids differ from these, so what it kept is counted from the end. */
+  addCompaction(entry: CompactionEntry, keptMessages: number): void {
+    const firstKeptEntryId = keptMessages > 0 ? this.conversationIds.at(-keptMessages) : undefined;
+    this.append([{ ...entry, firstKeptEntryId: firstKeptEntryId ?? "" }]);
+  }
+
+  private append(drafts: object[]): void {
+    const lines = drafts.map((draft) => {
+      const place = { id: randomUUID().slice(-12), parentId: this.leafId, timestamp: new Date().toISOString() };
+      const entry = { ...draft, ...place } as SessionEntry;
+      this.track(entry);
+      return `${JSON.stringify(entry)}\n`;
+    });
+    appendFileSync(this.path, this.lead + lines.join(""), { mode: 0o600 });
+    this.lead = "";
+  }
+
+  private track(entry: SessionEntry): void {
+    this.leafId = entry.id;
+    const spoken = entry.type === "custom_message" || (entry.type === "message" && entry.message.role !== "system");
+    if (spoken) this.conversationIds.push(entry.id);
+  }
+}
+
+const TAIL_BYTES = 20 * MB;
+
+/** Returns a function that gives the messages added since its last call, from near the end of a huge file. */
+export function followTranscript(path: string): () => AgentMessage[] {
+  let offset = 0;
+  return () => {
+    const size = existsSync(path) ? statSync(path).size : 0;
+    if (size <= offset) return [];
+    const start = Math.max(offset, size - TAIL_BYTES);
+    const bytes = Buffer.alloc(size - start);
+    const file = openSync(path, "r");
+    readSync(file, bytes, { position: start });
+    closeSync(file);
+    const wholeLines = bytes.lastIndexOf("\n") + 1;
+    offset = start + wholeLines;
+    return entriesIn(bytes.toString("utf8", 0, wholeLines)).flatMap(sessionEntryToContextMessages);
+  };
+}
