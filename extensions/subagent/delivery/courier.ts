@@ -1,0 +1,144 @@
+// Pushes background results to the parent. It never uses pi's message queues: Esc in the TUI empties
+// them silently while an abort over RPC keeps them, so a queued result would be lost or doubled.
+import { setImmediate as nextTick } from "node:timers/promises";
+import type { BoundaryResult, ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { Parent } from "../config/parent.ts";
+import { loadSettings } from "../config/settings.ts";
+import { RESULT_MESSAGE, type RunDetails } from "../runs/result.ts";
+import type { Supervisor } from "../runs/supervisor.ts";
+import type { Ledger } from "./ledger.ts";
+import { report } from "./report.ts";
+
+type Push = Parameters<ExtensionAPI["sendMessage"]>[0] & { details: RunDetails };
+
+/** A steady trickle of endings delays a push by at most this many debounce periods. */
+const MAX_DEBOUNCES = 10;
+const BUSY_RETRY_MS = 250;
+
+export class Courier {
+  /** `held`: the user pressed Esc, so nothing may restart the parent before the next prompt. */
+  private state: "open" | "held" | "interrupting" | "closed" = "open";
+  private timer: NodeJS.Timeout | undefined;
+  private dueSince: number | undefined;
+  private stopSteering: (() => void) | undefined;
+
+  constructor(
+    private readonly parent: Parent,
+    private readonly supervisor: Supervisor,
+    private readonly ledger: Ledger,
+  ) {}
+
+  /** Whether due results stay where they are until the user writes again. */
+  get waitsForPrompt(): boolean {
+    return this.state === "held" || loadSettings().settings.delivery === "backlog";
+  }
+
+  /** Call whenever a result may have become due. */
+  async schedule(): Promise<void> {
+    await this.parent.ready;
+    if (this.state === "closed" || this.ledger.due().length === 0) return;
+    const { delivery, deliveryDebounceMs } = loadSettings().settings;
+    if (delivery === "steer") this.steerAtTurnEnd();
+    this.dueSince ??= Date.now();
+    this.tryAfter(Math.min(deliveryDebounceMs, this.dueSince + MAX_DEBOUNCES * deliveryDebounceMs - Date.now()));
+  }
+
+  /** Results that waited go along with the user's prompt. */
+  onPrompt(): Push | undefined {
+    const oneEach = loadSettings().settings.delivery === "followup" && this.state === "open";
+    this.resume();
+    return oneEach ? undefined : this.take(false);
+  }
+
+  /** The user has asked for something, so results may wake the parent again. */
+  resume(): void {
+    if (this.state === "held") this.state = "open";
+  }
+
+  onSettled(aborted: boolean): void {
+    this.ledger.reconcile(true);
+    const interrupted = this.state === "interrupting";
+    if (this.state !== "closed") this.state = aborted && !interrupted ? "held" : "open";
+    if (interrupted) this.wake();
+    else void this.schedule();
+  }
+
+  /** In print and JSON mode pi exits once it settles, so it is kept here until the results are in. */
+  async beforeExit(): Promise<BoundaryResult | undefined> {
+    const { promise: signalled, resolve } = Promise.withResolvers<void>();
+    // On these, pi waits for this handler before it shuts down.
+    process.once("SIGTERM", resolve).once("SIGHUP", resolve);
+    const ended = Promise.all(this.supervisor.live().map((run) => run.ended)).then(() => nextTick(true));
+    const goOn = await Promise.race([ended, signalled]);
+    process.off("SIGTERM", resolve).off("SIGHUP", resolve);
+    return goOn && this.state === "open" ? this.appendAtBoundary() : undefined;
+  }
+
+  /** Handlers of the old `pi` are gone after a reload. */
+  onReload(): void {
+    this.stopSteering = undefined;
+    void this.schedule();
+  }
+
+  close(): void {
+    this.state = "closed";
+    clearTimeout(this.timer);
+  }
+
+  private tryAfter(ms: number): void {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => void this.tryNow(), Math.max(0, ms));
+  }
+
+  private async tryNow(): Promise<void> {
+    await this.parent.ready;
+    if (this.state !== "open" || this.waitsForPrompt || this.ledger.due().length === 0) return;
+    const { ctx } = this.parent;
+    // A parent without a UI is idle only before its prompt, and takes its results along with that.
+    if (ctx.isIdle() && ctx.hasUI) {
+      this.wake();
+    } else if (ctx.signal && loadSettings().settings.delivery === "interrupt") {
+      this.state = "interrupting";
+      ctx.abort();
+    } else {
+      // A compaction ends without an event that says pi is idle.
+      this.tryAfter(BUSY_RETRY_MS);
+    }
+  }
+
+  private wake(): void {
+    const push = this.take();
+    if (push) this.parent.pi.sendMessage(push, { triggerTurn: true });
+  }
+
+  /** Only while needed: a turn_end handler makes pi copy the session after each turn. */
+  private steerAtTurnEnd(): void {
+    this.stopSteering ??= this.parent.pi.on("turn_end", ({ outcome }, ctx) => {
+      if (outcome !== "completed" || ctx.signal?.aborted) return undefined;
+      this.stopSteering?.();
+      this.stopSteering = undefined;
+      return this.appendAtBoundary();
+    });
+  }
+
+  /** At a boundary, pi writes this message to its transcript as soon as the handler returns. */
+  private appendAtBoundary(): BoundaryResult | undefined {
+    const push = this.take();
+    if (push) this.parent.pi.sendMessage(push, { triggerTurn: false });
+    return push && { continue: true };
+  }
+
+  private take(mayTakeOne = true): Push | undefined {
+    const { delivery, deliveryCap } = loadSettings().settings;
+    const runs = this.ledger.due().slice(0, mayTakeOne && delivery === "followup" ? 1 : undefined);
+    if (runs.length === 0) return undefined;
+    this.dueSince = undefined;
+    this.ledger.hand(runs, "pushed");
+    return {
+      customType: RESULT_MESSAGE,
+      content: `Results from background subagents, not a message from the user:\n\n${report(runs, this.supervisor.store, deliveryCap)}`,
+      details: { results: runs.map((run) => run.result()) },
+      display: true,
+    };
+  }
+}

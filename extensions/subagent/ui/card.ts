@@ -1,0 +1,124 @@
+// How runs look in the chat, while they work and after.
+import { getMarkdownTheme, type Theme, type ThemeColor } from "@earendil-works/pi-coding-agent";
+import { type Component, Markdown, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import { isLive, type RunResult, type Status } from "../runs/result.ts";
+import { count, inert, oneLine } from "../text/format.ts";
+import { formatSpending } from "../text/usage.ts";
+
+const PREVIEW_LINES = 3;
+
+const LOOKS: Record<Status, { sign: string; color: ThemeColor }> = {
+  queued: { sign: "○", color: "muted" },
+  running: { sign: "●", color: "accent" },
+  completed: { sign: "✓", color: "success" },
+  failed: { sign: "✗", color: "error" },
+  timed_out: { sign: "✗", color: "error" },
+  killed: { sign: "■", color: "warning" },
+  lost: { sign: "?", color: "warning" },
+};
+
+export interface CardView {
+  theme: Theme;
+  expanded: boolean;
+  /** The call is still waiting. Otherwise a live run has gone to the background, and its figures here are stale. */
+  waiting: boolean;
+  hint?: string;
+}
+
+/** Draws again only when the width changes. */
+export function drawn(draw: (width: number) => string[]): Component {
+  let last: { width: number; lines: string[] } | undefined;
+  return {
+    invalidate: () => {
+      last = undefined;
+    },
+    render: (width) => {
+      if (last?.width !== width) last = { width, lines: draw(width).map((line) => fit(line, width)) };
+      return last.lines;
+    },
+  };
+}
+
+/** pi's own cut ends in a full reset, which would also end the card's background. */
+function fit(line: string, width: number): string {
+  return visibleWidth(line) <= width ? line : truncateToWidth(line, width, "…").replaceAll("\x1b[0m", "\x1b[22;23;39m");
+}
+
+/** `left` gives way so that `right` stays whole at the edge. */
+export function spread(left: string, right: string, width: number, gap = 2): string {
+  const shown = fit(left, Math.max(1, width - visibleWidth(right) - gap));
+  return shown + " ".repeat(Math.max(gap, width - visibleWidth(shown) - visibleWidth(right))) + right;
+}
+
+export function runName({ id, label, status }: RunResult, theme: Theme): string {
+  const { sign, color } = LOOKS[status];
+  return `${theme.fg(color, sign)} ${theme.bold(oneLine(id))}${label ? ` ${oneLine(label, 24)}` : ""}`;
+}
+
+export function statusLine(result: RunResult, theme: Theme): string {
+  const status = theme.fg(LOOKS[result.status].color, result.status.replace("_", " "));
+  return `${runName(result, theme)} ${status} ${theme.fg("muted", `· ${formatSpending(result.durationMs, result.usage)}`)}`;
+}
+
+const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
+
+/** Skips what says nothing by itself: blank lines, rules, fences and headings such as "Summary". */
+function usefulLines(answer: string): string[] {
+  const lines = inert(answer.slice(0, 4000)).split("\n");
+  const useful = lines.filter((line) => /[\p{L}\p{N}]/u.test(line) && !/^\s*(```|#+\s+\S*\p{Ll}:?\s*$)/u.test(line));
+  return (useful.length > 0 ? useful : lines)
+    .map((line) => line.replace(/^\s*#+\s+|\*\*|`/g, "").trim())
+    .filter(Boolean);
+}
+
+function liveLines(result: RunResult, { theme, waiting }: CardView, width: number): string[] {
+  const heading = `${runName(result, theme)} ${theme.fg("muted", oneLine(result.title))}`;
+  if (!waiting) return [spread(heading, theme.fg("muted", "in the background"), width)];
+  if (result.status === "queued") return [spread(heading, theme.fg("muted", "queued"), width)];
+  const spending = theme.fg("muted", formatSpending(result.durationMs, result.usage));
+  return [heading, spread(`  ${oneLine(result.activity ?? "")}`, spending, width)];
+}
+
+function endedBody(result: RunResult, { theme, expanded }: CardView, width: number): string[] {
+  const wrapped = (text: string, color: ThemeColor, most = PREVIEW_LINES): string[] => {
+    const lines = wrapTextWithAnsi(expanded ? inert(text) : oneLine(text, 600), width);
+    const shown =
+      expanded || lines.length <= most ? lines : [...lines.slice(0, most - 1), lines.slice(most - 1).join(" ")];
+    return shown.map((line) => theme.fg(color, line));
+  };
+  const files = result.changedFiles;
+  const changed = `Changed ${expanded ? files.join(", ") : count(files.length, "file")}`;
+  const remarks = [
+    ...(result.error ? wrapped(result.error, "error") : []),
+    ...result.notes.slice(0, expanded ? undefined : 2).flatMap((note) => wrapped(note, "warning", 2)),
+    ...(files.length > 0 ? wrapped(changed, "muted") : []),
+    ...(result.status !== "completed" && result.output ? wrapped("Partial answer:", "muted") : []),
+  ];
+  if (!expanded) {
+    const preview = usefulLines(result.output).flatMap((line) => wrapped(line, "toolOutput", 2));
+    return [...remarks, ...preview.slice(0, PREVIEW_LINES)];
+  }
+  return [
+    ...wrapped(`${result.title} (${result.model})`, "muted"),
+    ...result.toolCalls.map((call) => theme.fg("muted", `→ ${oneLine(call)}`)),
+    ...remarks,
+    ...new Markdown(inert(result.output), 0, 0, getMarkdownTheme()).render(width),
+  ];
+}
+
+function runLines(result: RunResult, view: CardView, width: number): string[] {
+  const tree = indent(result.children.flatMap((child) => runLines(child, { ...view, expanded: false }, width - 2)));
+  if (isLive(result)) return [...liveLines(result, view, width), ...tree];
+  const body = view.waiting && !result.error ? [] : endedBody(result, view, width - 2);
+  return [statusLine(result, view.theme), ...indent(body), ...tree];
+}
+
+export function runCard(results: RunResult[], view: CardView): Component {
+  return drawn((width) => {
+    const lines = results.flatMap((result) => [
+      ...(view.expanded && !view.waiting ? [""] : []),
+      ...runLines(result, view, width),
+    ]);
+    return view.hint ? [...lines, view.hint] : lines;
+  });
+}

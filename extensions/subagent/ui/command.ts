@@ -1,0 +1,197 @@
+// /subagents and its subcommands.
+import { contentText } from "@earendil-works/pi-ai";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { AutocompleteItem } from "@earendil-works/pi-tui";
+import { usableRoles } from "../config/catalog.ts";
+import { loadSettings } from "../config/settings.ts";
+import type { Run } from "../runs/run.ts";
+import { count, inert, messageOf, oneLine } from "../text/format.ts";
+import { didYouMean } from "../text/names.ts";
+import { DEFAULT_LOG_LIMIT, findRun, runsToKill, send } from "../tools/control.ts";
+import { setCoordinator } from "../tools/coordinator.ts";
+import { delegate } from "../tools/delegate.ts";
+import type { Engine } from "../tools/engine.ts";
+import { describeRun, listRuns, logOf, runLine } from "../tools/inspection.ts";
+import { catalogFor } from "../tools/role-list.ts";
+import type { Call } from "../tools/waiting.ts";
+import { overview } from "./listing.ts";
+import { watchInPane } from "./pane.ts";
+import { WatchView } from "./watch.ts";
+
+interface Subcommand {
+  usage: string;
+  completes?: "runs" | "roles" | string[];
+  run(engine: Engine, first: string, rest: string): Promise<string | undefined> | string;
+}
+
+const USER_CALL: Call = { id: "user", signal: undefined };
+
+async function say({ parent }: Engine, text: string, kind: "info" | "error" = "info"): Promise<void> {
+  await parent.ready;
+  if (parent.ctx.hasUI) parent.ctx.ui.notify(inert(text), kind);
+  else process.stderr.write(`${inert(text)}\n`);
+}
+
+/** For work that outlasts the command, which must return for the user to go on typing. */
+function reportLater(engine: Engine, work: Promise<string | undefined>): void {
+  work
+    .then(
+      (text) => (text ? say(engine, text) : undefined),
+      (error) => say(engine, messageOf(error), "error"),
+    )
+    // The session has ended, and there is nobody to tell.
+    .catch(() => {});
+}
+
+async function sendAsUser(engine: Engine, run: Run, text: string): Promise<string> {
+  engine.courier.resume();
+  const { content, details } = await send(engine, run, text, USER_CALL, true);
+  return details.results.length > 0 ? `${run.record.id} continues in the background.` : contentText(content);
+}
+
+const listedRuns = ({ supervisor }: Engine): Run[] =>
+  supervisor.registry
+    .listed(loadSettings().settings.archiveAfterMinutes)
+    .map(({ run }) => run)
+    .reverse();
+
+async function chooseRun(engine: Engine, ctx: ExtensionContext): Promise<Run | undefined> {
+  const runs = listedRuns(engine).sort((a, b) => Number(b.live) - Number(a.live));
+  if (runs.length === 0) throw new Error("There is no run to watch. Start one with /subagents run <role> <task>.");
+  if (runs.length === 1) return runs[0];
+  const lines = runs.map(runLine);
+  return runs[lines.indexOf((await ctx.ui.select("Watch which run?", lines)) ?? "")];
+}
+
+async function watch(engine: Engine, first: string, rest: string): Promise<undefined> {
+  const { ctx } = engine.parent;
+  const target = first === "pane" ? "" : first;
+  const inPane = first === "pane" || rest === "pane";
+  if (!inPane && ctx.mode !== "tui")
+    throw new Error("watch needs pi's terminal interface. Use /subagents log <id> here.");
+  const run = target ? findRun(engine, target) : await chooseRun(engine, ctx);
+  if (!run) return;
+  if (inPane) return void reportLater(engine, watchInPane(engine.supervisor, run));
+  await ctx.ui.custom<void>(
+    (tui, theme, _keys, close) =>
+      new WatchView(tui, theme, engine.supervisor, run, { close, send: (to, text) => sendAsUser(engine, to, text) }),
+    { overlay: true, overlayOptions: { width: "100%" } },
+  );
+}
+
+function detach({ detachers }: Engine): string {
+  if (detachers.size === 0) return "No subagent call is blocking, so there is nothing to move.";
+  for (const moveToBackground of detachers) moveToBackground();
+  return "Moved to the background.";
+}
+
+const SEND: Subcommand = {
+  usage: "<id> <text>: steer a live run, or continue an ended one",
+  completes: "runs",
+  run: (engine, target, text) => {
+    const run = findRun(engine, target);
+    if (!run.live) return sendAsUser(engine, run, text);
+    reportLater(engine, sendAsUser(engine, run, text));
+    return `Waiting for ${run.record.id} to take the message…`;
+  },
+};
+
+const SUBCOMMANDS: Record<string, Subcommand> = {
+  list: { usage: "this session's runs", run: (engine) => listRuns(engine.supervisor) },
+  info: {
+    usage: "<id>: status, times, usage and files",
+    completes: "runs",
+    run: (engine, target) => describeRun(findRun(engine, target)),
+  },
+  log: {
+    usage: "<id> [limit] [tools]: the end of the transcript",
+    completes: "runs",
+    run: (engine, target, rest) =>
+      logOf(findRun(engine, target), Number(/\d+/.exec(rest)?.[0]) || DEFAULT_LOG_LIMIT, /\btools\b/.test(rest)),
+  },
+  send: SEND,
+  steer: SEND,
+  kill: {
+    usage: "<id|#|all>: stop a run and all that it started",
+    completes: "runs",
+    run: async (engine, target) => {
+      const runs = runsToKill(engine, target);
+      await Promise.all(runs.map((run) => engine.supervisor.stop(run, "Killed by the user.")));
+      return runs.length > 0
+        ? `Stopped ${runs.map(({ record }) => record.id).join(", ")}.`
+        : "Nothing to stop: no such run is live.";
+    },
+  },
+  run: {
+    usage: "<role> <task>: start a background run",
+    completes: "roles",
+    run: async (engine, agent, task) => {
+      if (!agent) throw new Error("Name a role and a task: /subagents run <role> <task>");
+      // Without a UI, pi exits when the command returns, so the command waits and prints the result.
+      const background = engine.parent.ctx.hasUI;
+      engine.courier.resume();
+      const { content, details } = await delegate(engine, { agent, task, background }, USER_CALL);
+      return background ? `Started ${details.results[0]?.id} in the background.` : contentText(content);
+    },
+  },
+  detach: { usage: "move the blocking call to the background", run: detach },
+  watch: { usage: "[id] [pane]: follow a run live", completes: "runs", run: watch },
+  coordinator: {
+    usage: "on|off: leave the main agent only the delegation tools",
+    completes: ["on", "off"],
+    run: ({ parent }, choice) => {
+      if (choice === "on" || choice === "off") setCoordinator(parent, choice === "on");
+      else if (choice) throw new Error("Use /subagents coordinator on, or /subagents coordinator off.");
+      return `Coordinator mode is ${parent.toolsSetAside ? "on" : "off"}. The main agent has ${count(parent.pi.getActiveTools().length, "tool")}.`;
+    },
+  },
+};
+
+const subcommand = (name: string): Subcommand | undefined =>
+  new Map(Object.entries(SUBCOMMANDS)).get(name.toLowerCase());
+
+function usage(typed: string): string {
+  const lines = Object.entries(SUBCOMMANDS).map(
+    ([name, { usage }]) => `/subagents ${name}${/^[<[]|\|/.test(usage) ? " " : ": "}${usage}`,
+  );
+  return [`Unknown subcommand "${oneLine(typed, 40)}"${didYouMean(typed, Object.keys(SUBCOMMANDS))}.`, ...lines].join(
+    "\n",
+  );
+}
+
+export async function runCommand(engine: Engine, line: string): Promise<void> {
+  const [, name = "", first = "", rest = ""] = /^(\S*)\s*(\S*)\s*(.*)$/s.exec(line.trim()) ?? [];
+  try {
+    const command = subcommand(name);
+    if (name && !command) throw new Error(usage(name));
+    const text = await (command ? command.run(engine, first, rest) : overview(engine));
+    if (text) await say(engine, text);
+  } catch (error) {
+    await say(engine, messageOf(error), "error");
+  }
+}
+
+export function complete(engine: Engine, line: string): AutocompleteItem[] | null {
+  const [name = "", typed, ...beyond] = line.trimStart().split(/\s+/);
+  const kind = subcommand(name)?.completes ?? [];
+  const options = (): [string, string?][] => {
+    if (typed === undefined) return Object.entries(SUBCOMMANDS).map(([word, { usage }]) => [word, usage]);
+    if (kind === "roles")
+      return usableRoles(catalogFor(engine.parent)).map((role) => [role.name.replaceAll(" ", "-"), role.description]);
+    if (kind !== "runs") return kind.map((word) => [word]);
+    const runs = listedRuns(engine).map(({ record }): [string, string?] => [
+      record.id,
+      `${record.status}: ${oneLine(record.task)}`,
+    ]);
+    return name === "kill" ? [...runs, ["all"]] : runs;
+  };
+  const start = (typed ?? name).toLowerCase();
+  // A word that is already whole is not offered, or Enter would complete it instead of running the command.
+  const matches = beyond.length > 0 ? [] : options().filter(([word]) => word.toLowerCase().startsWith(start));
+  if (matches.length === 0 || matches.some(([word]) => word.toLowerCase() === start)) return null;
+  return matches.map(([word, description = ""]) => ({
+    value: typed === undefined ? word : `${name} ${word}`,
+    label: word,
+    description: oneLine(description),
+  }));
+}

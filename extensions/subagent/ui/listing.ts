@@ -1,0 +1,60 @@
+// What a bare /subagents shows.
+import { BUILT_IN_ROLES, type Catalog, isAllowed } from "../config/catalog.ts";
+import { chooseModel, modelName } from "../config/models.ts";
+import type { Parent } from "../config/parent.ts";
+import { configDir, withTilde } from "../config/paths.ts";
+import type { Role } from "../config/role.ts";
+import { sandboxProblem } from "../config/sandbox.ts";
+import { chooseTools } from "../config/tools.ts";
+import { askForTrust } from "../config/trust.ts";
+import { messageOf, oneLine } from "../text/format.ts";
+import type { Engine } from "../tools/engine.ts";
+import { runLine } from "../tools/inspection.ts";
+import { catalogFor } from "../tools/role-list.ts";
+
+function setupLines(role: Role, { settings }: Catalog, parent: Parent): string[] {
+  const tools = chooseTools(role, settings, parent, role.memory !== undefined);
+  const readOnly = tools.readOnly ? " (read-only)" : "";
+  if (role.command) return [`outside agent: ${role.command.join(" ")}${readOnly}`];
+  const { model, thinkingLevel, notes } = chooseModel({}, role, settings, parent);
+  return [
+    `${modelName(model)} · thinking ${thinkingLevel}`,
+    `tools: ${tools.expected.join(", ") || "none"}${readOnly}`,
+    ...[...notes, ...tools.notes].map((note) => `! ${note}`),
+  ];
+}
+
+function roleLines(role: Role, catalog: Catalog, parent: Parent): string[] {
+  const source = role.file === BUILT_IN_ROLES ? "built-in" : withTilde(role.file);
+  const lines = role.description ? [oneLine(role.description, 110)] : [];
+  try {
+    lines.push(...setupLines(role, catalog, parent));
+  } catch (error) {
+    lines.push(`! ${messageOf(error)}`);
+  }
+  if (!isAllowed(catalog, role.name)) lines.push("! Not for the main agent (allowAgents).");
+  return [`${role.name} (${source})`, ...lines.map((line) => `  ${line}`)];
+}
+
+export async function overview({ parent, supervisor }: Engine): Promise<string> {
+  if (catalogFor(parent).withheld) await askForTrust(parent);
+  const catalog = catalogFor(parent);
+  const noSandbox = await sandboxProblem();
+  const problems = [...catalog.problems, ...supervisor.store.problems];
+  if (catalog.fatal) problems.push("Nothing runs until the settings are mended, since they hold restrictions.");
+  if (catalog.withheld)
+    problems.push("This project's roles are not loaded: it is not trusted. Use /trust, or start pi with --approve.");
+  if (noSandbox) problems.push(`No sandbox: ${noSandbox}. Read-only roles can still write through bash.`);
+
+  const sections = {
+    Roles: [...catalog.entries.values()].flatMap(({ name, role }) =>
+      role ? roleLines(role, catalog, parent) : [`${name} (broken, see below)`],
+    ),
+    Problems: problems.map((problem) => `- ${problem}`),
+    Running: supervisor.live().map(runLine),
+  };
+  const shown = Object.entries(sections).flatMap(([heading, lines]) =>
+    lines.length > 0 ? [[heading, ...lines].join("\n")] : [],
+  );
+  return [...shown, `Your roles and settings: agents.yaml and settings.json in ${withTilde(configDir())}`].join("\n\n");
+}

@@ -1,0 +1,35 @@
+import { execa } from "execa";
+import { headerLine } from "../delivery/report.ts";
+import type { Run } from "../runs/run.ts";
+import type { Supervisor } from "../runs/supervisor.ts";
+import { followTranscript, transcriptPath } from "../runs/transcript.ts";
+import { inert, oneLine } from "../text/format.ts";
+import { remarkLine, remarksOf } from "../tools/inspection.ts";
+import { onProgress } from "../tools/progress.ts";
+
+/**
+ * Follows a run in a tmux pane until it ends. With -I, tmux shows what it reads on stdin in a pane
+ * that has no process, so there is no command line to quote and nothing to leave running.
+ */
+export async function watchInPane(supervisor: Supervisor, run: Run): Promise<undefined> {
+  const { TMUX, TMUX_PANE } = process.env;
+  if (!TMUX || !TMUX_PANE)
+    throw new Error(`pi is not running inside tmux. Use /subagents watch ${run.record.id} instead.`);
+  const tmux = execa("tmux", ["split-window", "-d", "-I", "-t", TMUX_PANE], { reject: false });
+  const readMore = followTranscript(transcriptPath(run.dir));
+  const show = (lines: string[]): boolean => tmux.stdin.write(lines.map((line) => `${line}\n`).join(""));
+  const showMore = (): boolean => show(readMore().flatMap(remarksOf).map(remarkLine));
+
+  show([`Following ${run.record.id}`]);
+  const stop = onProgress(supervisor, showMore);
+  await Promise.race([run.ended, tmux]);
+  stop();
+  showMore();
+  show([
+    inert(`${headerLine(run.summary())}\n${run.record.error ?? ""}`),
+    "Close this pane with the tmux prefix, then x.",
+  ]);
+  tmux.stdin.end();
+  const { failed, stderr } = await tmux;
+  if (failed && stderr) throw new Error(`tmux could not show the pane: ${oneLine(stderr)}`);
+}

@@ -1,0 +1,58 @@
+import { contentText } from "@earendil-works/pi-ai";
+import type { MessageRenderer, Theme, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { Box, type Component, Text } from "@earendil-works/pi-tui";
+import { isLive, resultsIn } from "../runs/result.ts";
+import { isRecord } from "../text/calls.ts";
+import { inert, oneLine } from "../text/format.ts";
+import { drawn, runCard } from "./card.ts";
+
+export const DETACH_KEY = "ctrl+alt+b";
+const COLLAPSED_LINES = 8;
+
+function title(tool: string, words: unknown[], theme: Theme): Component {
+  const rest = oneLine(words.filter((word) => typeof word === "string").join(" "));
+  return drawn(() => [`${theme.fg("toolTitle", theme.bold(tool))} ${theme.fg("accent", rest)}`]);
+}
+
+/** The arguments are still being written, so any part may be missing or of the wrong type. */
+export function renderSubagentCall(input: unknown, theme: Theme): Component {
+  const { agent, tasks, chain, fork } = isRecord(input) ? input : {};
+  const listed = [tasks, chain].find(Array.isArray)?.filter(isRecord) ?? [];
+  const roles = listed.length > 0 ? listed.map((task) => task.agent).join(chain ? " → " : ", ") : agent;
+  return title("subagent", [roles, fork && "(fork)"], theme);
+}
+
+export function renderControlCall(input: unknown, theme: Theme): Component {
+  const { action, target, message } = isRecord(input) ? input : {};
+  return title("subagents", [action, target, message], theme);
+}
+
+export const renderResult: NonNullable<ToolDefinition["renderResult"]> = (
+  result,
+  { expanded, isPartial },
+  theme,
+  context,
+) => {
+  const results = resultsIn(result.details);
+  const expandHint = expanded ? undefined : context.keyHint("app.tools.expand", "to expand");
+  if (results.length > 0) {
+    const endedHint = results.every(isLive) ? undefined : expandHint;
+    const hint = isPartial ? theme.fg("dim", `${DETACH_KEY} moves this to the background`) : endedHint;
+    return runCard(results, { theme, expanded, waiting: isPartial, hint });
+  }
+  const lines = inert(contentText(result.content)).split("\n");
+  const cut = expandHint && lines.length > COLLAPSED_LINES;
+  const text = theme.fg(
+    context.isError ? "error" : "toolOutput",
+    lines.slice(0, cut ? COLLAPSED_LINES : undefined).join("\n"),
+  );
+  return new Text(cut ? `${text}\n${expandHint}` : text, 0, 0);
+};
+
+export const renderPush: MessageRenderer = (message, { expanded, outputPad, keyHint }, theme) => {
+  const box = new Box(outputPad, 1, (text) => theme.bg("customMessageBg", text));
+  const hint = expanded ? undefined : keyHint("app.tools.expand", "to expand");
+  box.addChild(title("subagent", ["back from the background"], theme));
+  box.addChild(runCard(resultsIn(message.details), { theme, expanded, waiting: false, hint }));
+  return box;
+};

@@ -1,0 +1,69 @@
+// Above the editor: the background runs that are live. In the footer: results that wait for a prompt.
+import type { Theme } from "@earendil-works/pi-coding-agent";
+import type { RunResult } from "../runs/result.ts";
+import { count, formatCost, formatDuration, inert, oneLine } from "../text/format.ts";
+import type { Engine } from "../tools/engine.ts";
+import { onProgress } from "../tools/progress.ts";
+import { drawn, runName, spread } from "./card.ts";
+
+const KEY = "subagents";
+const MOST_SHOWN = 5;
+
+function widgetLines(results: RunResult[], theme: Theme, width: number): string[] {
+  const lines = results.slice(0, MOST_SHOWN).map((result) => {
+    const { activity, durationMs, usage } = result;
+    const spending = `${formatDuration(durationMs)} · ${usage.cost ? formatCost(usage.cost.total) : "cost unknown"}`;
+    return spread(
+      ` ${runName(result, theme)} ${oneLine(activity ?? "queued")}`,
+      theme.fg("muted", spending),
+      width - 1,
+    );
+  });
+  const more = results.length > MOST_SHOWN ? `${results.length - MOST_SHOWN} more · ` : "";
+  return [...lines, theme.fg("dim", `   ${more}/subagents watch to follow, steer or stop`)];
+}
+
+/** Keeps both current. Returns the function that takes them down. */
+export function showBackgroundRuns({ parent, supervisor, ledger, courier }: Engine): () => void {
+  const { ui, mode, hasUI } = parent.ctx;
+  if (!hasUI) return () => {};
+  let stopTicking: (() => void) | undefined;
+  let status: string | undefined;
+  let hasWidget = false;
+
+  const show = (results: RunResult[], waiting: number): void => {
+    if (results.length === 0 && hasWidget) ui.setWidget(KEY, undefined);
+    hasWidget = results.length > 0;
+    if (hasWidget && mode === "tui")
+      ui.setWidget(KEY, (_tui, theme) => drawn((width) => widgetLines(results, theme, width)));
+    else if (hasWidget) ui.setWidget(KEY, widgetLines(results, ui.theme, 80).map(inert));
+    const text = waiting > 0 ? `${count(waiting, "subagent result")} kept for your next prompt` : undefined;
+    if (text !== status) ui.setStatus(KEY, text);
+    status = text;
+    if (hasWidget || ledger.due().length > 0) return;
+    stopTicking?.();
+    stopTicking = undefined;
+  };
+  const refresh = (): void => {
+    const live = supervisor.live().filter(({ record }) => record.background);
+    show(
+      live.map((run) => run.summary()),
+      courier.waitsForPrompt ? ledger.due().length : 0,
+    );
+  };
+  const tick = (): void => {
+    stopTicking ??= onProgress(supervisor, refresh);
+  };
+
+  const unobserve = supervisor.observe((run, { type }) => {
+    if (type !== "detach" && !(type === "end" && run.record.background)) return;
+    tick();
+    refresh();
+  });
+  tick();
+  return () => {
+    unobserve();
+    show([], 0);
+    stopTicking?.();
+  };
+}

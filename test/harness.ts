@@ -1,0 +1,73 @@
+import { execFileSync } from "node:child_process";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test as base, expect } from "vitest";
+import { until } from "./rig/until.ts";
+import { World } from "./rig/world.ts";
+
+export { expect } from "vitest";
+export { calling } from "./rig/rpc.ts";
+export { never, until } from "./rig/until.ts";
+
+export const test = base.extend({
+  // biome-ignore lint/correctness/noEmptyPattern: vitest reads a fixture's needs from this pattern.
+  world: async ({}, use) => {
+    const world = await World.create();
+    await use(world);
+    world.destroy();
+  },
+});
+
+export const tool = (name, args) => ({ calls: [{ name, args }] });
+export const bash = (command) => tool("bash", { command });
+export const statuses = ({ results }) => results.map(({ status }) => status);
+export const tasks = (agent, ...texts) => texts.map((task) => ({ agent, task }));
+export const fixture = (path) => join(import.meta.dirname, "fixtures", path);
+export const readFixture = (path) => readFileSync(fixture(path), "utf8");
+
+/** A child that gives these replies in turn, and then answers with what its tools returned. */
+export function steps(...replies) {
+  return ({ messages, toolResults }) =>
+    replies[messages.filter(({ role }) => role === "assistant").length] ?? `tools said: ${toolResults.join(" | ")}`;
+}
+
+/** A promise that a test opens when it is ready. */
+export function gate() {
+  const { promise, resolve } = Promise.withResolvers();
+  return Object.assign(promise, { open: resolve });
+}
+
+export function filesBelow(folder) {
+  return readdirSync(folder, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => join(entry.parentPath, entry.name));
+}
+
+export function git(cwd, ...args) {
+  return execFileSync("git", ["-c", "user.name=test", "-c", "user.email=test@example.invalid", ...args], {
+    cwd,
+    encoding: "utf8",
+    stdio: "pipe",
+  });
+}
+
+export function commitAll(cwd) {
+  git(cwd, "init", "-q");
+  git(cwd, "add", "-A");
+  git(cwd, "commit", "-qm", "first commit");
+}
+
+/** The product promises this within 7 seconds. */
+export async function expectNoChildren(world) {
+  await until(() => world.children().length === 0, 7000).catch(() => {});
+  expect(world.children()).toEqual([]);
+}
+
+/** How often the parent model's latest request shows this text. */
+export function timesSeen(world, text) {
+  const conversation = world.parentRequests.at(-1).messages.map((message) => message.text);
+  return conversation.join("\n").split(text).length - 1;
+}
+
+/** Seeded, so that a failure can be repeated. */
+export { seededRandom } from "./rig/random.ts";

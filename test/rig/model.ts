@@ -1,0 +1,134 @@
+// The only stand-in: a scripted model on loopback, speaking the OpenAI and Anthropic wire formats.
+import { once } from "node:events";
+import { createServer, type IncomingHttpHeaders, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { text as readText } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { anthropicWire, openAiWire, type Wire } from "./wire.ts";
+
+export interface Reply {
+  text?: string;
+  calls?: { name: string; args: unknown }[];
+  /** An HTTP error, with `text` as its message. */
+  status?: number;
+  cutOff?: boolean;
+  inputTokens?: number;
+  /** The stream stays open after the text until this resolves. */
+  holdText?: Promise<unknown>;
+  /** The stream stays open after the calls' arguments until this resolves. */
+  holdCalls?: Promise<unknown>;
+  /** Spreads the arguments over this long, as a model that writes them would. */
+  writeMs?: number;
+  onFinished?(): void;
+}
+
+type Content = string | null | { type: string; text?: string; content?: Content }[];
+
+interface Body {
+  model: string;
+  system?: Content;
+  messages: { role: string; content: Content }[];
+  tools?: { name?: string; function?: { name: string } }[];
+}
+
+export interface ModelRequest {
+  body: Body;
+  bytes: number;
+  headers: IncomingHttpHeaders;
+  receivedAt: number;
+  system: string;
+  /** The conversation without system messages. Tool results have the role `tool`. */
+  messages: { role: string; text: string }[];
+  last: { role: string; text: string };
+  tools: string[];
+  toolResults: string[];
+  isChild: boolean;
+}
+
+export type Script = (request: ModelRequest) => Reply | string | Promise<Reply | string>;
+
+function textOf(content: Content | undefined): string {
+  return typeof content === "string"
+    ? content
+    : (content ?? []).map((part) => part.text ?? textOf(part.content)).join("");
+}
+
+function describe(raw: string, headers: IncomingHttpHeaders, receivedAt: number): ModelRequest {
+  const body: Body = JSON.parse(raw);
+  const all = body.messages.map(({ role, content }) => ({
+    role: Array.isArray(content) && content[0]?.type === "tool_result" ? "tool" : role.replace("developer", "system"),
+    text: textOf(content),
+  }));
+  const messages = all.filter(({ role }) => role !== "system");
+  const system = textOf(body.system) + all.flatMap(({ role, text }) => (role === "system" ? text : [])).join("\n");
+  return {
+    body,
+    bytes: Buffer.byteLength(raw),
+    headers,
+    receivedAt,
+    system,
+    messages,
+    last: messages.at(-1) ?? { role: "", text: "" },
+    tools: (body.tools ?? []).map((tool) => tool.name ?? tool.function?.name ?? ""),
+    toolResults: messages.filter(({ role }) => role === "tool").map(({ text }) => text),
+    isChild: system.includes("<assignment>") || messages.some(({ text }) => text.startsWith("<role>")),
+  };
+}
+
+let callsMade = 0;
+
+async function answer(response: ServerResponse, wire: Wire, reply: Reply): Promise<void> {
+  const { text, calls = [], writeMs = 0 } = reply;
+  wire.start(reply.inputTokens ?? 1000);
+  if (text) wire.text(text);
+  await reply.holdText;
+  for (const { name, args } of calls) {
+    wire.call(`call_${++callsMade}`, name);
+    const json = JSON.stringify(args);
+    const pieces = writeMs > 0 ? 20 : 1;
+    const size = Math.ceil(json.length / pieces);
+    for (let piece = 0; piece < pieces; piece++) {
+      if (writeMs > 0) await sleep(writeMs / pieces / calls.length);
+      wire.args(json.slice(piece * size, (piece + 1) * size));
+    }
+  }
+  await reply.holdCalls;
+  wire.finish(reply.cutOff ? "length" : calls.length > 0 ? "calls" : "stop", reply.inputTokens ?? 1000, 100);
+  response.end();
+  reply.onFinished?.();
+}
+
+export interface Model {
+  url: string;
+  close(): void;
+}
+
+export async function startModel(script: Script): Promise<Model> {
+  const server = createServer(async (request, response) => {
+    try {
+      const raw = await readText(request);
+      const scripted = await script(describe(raw, request.headers, performance.now()));
+      const reply = typeof scripted === "string" ? { text: scripted } : scripted;
+      if (reply.status) {
+        response.writeHead(reply.status, { "content-type": "application/json" });
+        response.end(JSON.stringify({ error: { message: reply.text } }));
+        return;
+      }
+      response.writeHead(200, { "content-type": "text/event-stream" });
+      await answer(
+        response,
+        request.url?.includes("/messages") ? anthropicWire(response) : openAiWire(response),
+        reply,
+      );
+    } catch (error) {
+      // A client that was killed mid-request is expected. A fault in a script must show.
+      if (!request.destroyed || request.complete) console.error(error);
+      response.destroy();
+    }
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    close: () => server.close().closeAllConnections(),
+  };
+}

@@ -1,0 +1,57 @@
+import type { ServerResponse } from "node:http";
+
+export interface Wire {
+  start(inputTokens: number): void;
+  text(text: string): void;
+  call(id: string, name: string): void;
+  args(json: string): void;
+  finish(reason: "stop" | "calls" | "length", inputTokens: number, outputTokens: number): void;
+}
+
+export function openAiWire(response: ServerResponse): Wire {
+  let index = -1;
+  const send = (delta: object, finish_reason: string | null = null, usage?: object): void => {
+    response.write(
+      `data: ${JSON.stringify({ id: "reply", choices: [{ index: 0, delta, finish_reason }], usage })}\n\n`,
+    );
+  };
+  return {
+    start: () => send({ role: "assistant" }),
+    text: (content) => send({ content }),
+    call: (id, name) =>
+      send({ tool_calls: [{ index: ++index, id, type: "function", function: { name, arguments: "" } }] }),
+    args: (json) => send({ tool_calls: [{ index, function: { arguments: json } }] }),
+    finish: (reason, prompt_tokens, completion_tokens) => {
+      send({}, reason === "calls" ? "tool_calls" : reason, { prompt_tokens, completion_tokens });
+      response.write("data: [DONE]\n\n");
+    },
+  };
+}
+
+export function anthropicWire(response: ServerResponse): Wire {
+  let index = -1;
+  const send = (type: string, fields: object = {}): void => {
+    response.write(`event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`);
+  };
+  const closeBlock = (): void => (index >= 0 ? send("content_block_stop", { index }) : undefined);
+  const openBlock = (content_block: object): void => {
+    closeBlock();
+    send("content_block_start", { index: ++index, content_block });
+  };
+  return {
+    start: (input_tokens) =>
+      send("message_start", { message: { id: "reply", role: "assistant", usage: { input_tokens } } }),
+    text: (text) => {
+      openBlock({ type: "text", text: "" });
+      send("content_block_delta", { index, delta: { type: "text_delta", text } });
+    },
+    call: (id, name) => openBlock({ type: "tool_use", id, name, input: {} }),
+    args: (partial_json) => send("content_block_delta", { index, delta: { type: "input_json_delta", partial_json } }),
+    finish: (reason, _input, output_tokens) => {
+      closeBlock();
+      const stop_reason = { stop: "end_turn", calls: "tool_use", length: "max_tokens" }[reason];
+      send("message_delta", { delta: { stop_reason }, usage: { output_tokens } });
+      send("message_stop");
+    },
+  };
+}

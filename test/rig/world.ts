@@ -1,0 +1,189 @@
+// A scratch home, project and model, in which real pi runs.
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, dirname, join, resolve } from "node:path";
+import { execa, type Options } from "execa";
+import { stringify } from "yaml";
+import { type Model, type ModelRequest, type Script, startModel } from "./model.ts";
+import { RpcPi } from "./rpc.ts";
+
+export const ROOT = resolve(import.meta.dirname, "../..");
+export const PI =
+  process.env.PI_DELEGATE_TEST_PI ?? join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
+/** pi's compile caches live in the temporary folder. Sharing them saves every world a cold start. */
+const SHARED_TMP = join(tmpdir(), `pi-delegate-rig-${process.getuid?.()}`);
+
+/** Every reply costs 1,000 input and 100 output tokens, which these prices make $0.02. */
+export function modelEntry(id: string, fields: object = {}): object {
+  const cost = { input: 10, output: 100, cacheRead: 0, cacheWrite: 0 };
+  return {
+    id,
+    name: id,
+    reasoning: true,
+    input: ["text"],
+    contextWindow: 50_000_000,
+    maxTokens: 4096,
+    cost,
+    ...fields,
+  };
+}
+
+export interface StartOptions {
+  args?: string[];
+  env?: Record<string, string>;
+  /** Keep a session file. */
+  session?: boolean;
+  /** Leave this extension out. */
+  bare?: boolean;
+}
+
+export interface WorldProcess {
+  pid: number;
+  name: string;
+  depth: number;
+}
+
+/** A parent that makes the calls that its prompt spells out, and otherwise acknowledges. */
+const obedientParent: Script = ({ last }) =>
+  last.role === "user" && last.text.startsWith("CALL ") ? { calls: JSON.parse(last.text.slice(5)) } : "ok";
+
+export class World {
+  readonly root = realpathSync(mkdtempSync(join(tmpdir(), "pi-world-")));
+  readonly home = join(this.root, "home");
+  readonly agentDir = join(this.home, ".pi/agent");
+  readonly configDir = join(this.home, ".pi/piex-dev/subagent");
+  project = join(this.root, "project");
+  requests: ModelRequest[] = [];
+  parent = obedientParent;
+  child: Script = ({ last }) => `answer to: ${last.text}`;
+  url = "";
+  private model: Model | undefined;
+  private readonly mark = randomUUID();
+
+  static async create(): Promise<World> {
+    const world = new World();
+    world.model = await startModel((request) => {
+      world.requests.push(request);
+      return request.isChild ? world.child(request) : world.parent(request);
+    });
+    world.url = world.model.url;
+    for (const folder of [world.project, SHARED_TMP]) mkdirSync(folder, { recursive: true });
+    world.providers();
+    world.piSettings();
+    return world;
+  }
+
+  get childRequests(): ModelRequest[] {
+    return this.requests.filter(({ isChild }) => isChild);
+  }
+
+  get parentRequests(): ModelRequest[] {
+    return this.requests.filter(({ isChild }) => !isChild);
+  }
+
+  write(path: string, content: string | Buffer | object, mode?: number): string {
+    const file = resolve(this.project, path);
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content), {
+      mode,
+    });
+    return file;
+  }
+
+  providers(more: object = {}): void {
+    const models = ["main", "other", "third", "claude-sonnet-4"].map((id) => modelEntry(id));
+    const compat = { supportsReasoningEffort: true };
+    const scripted = { api: "openai-completions", baseUrl: `${this.url}/v1`, apiKey: "scripted-key", compat, models };
+    this.write(join(this.agentDir, "models.json"), { providers: { scripted, ...more } });
+  }
+
+  piSettings(more: object = {}): void {
+    const retry = { maxRetries: 2, baseDelayMs: 10, provider: { maxRetries: 0 } };
+    const base = { defaultProvider: "scripted", defaultModel: "main", quietStartup: true, retry };
+    this.write(join(this.agentDir, "settings.json"), { ...base, ...more });
+  }
+
+  settings(settings: object | string): void {
+    this.write(join(this.configDir, "settings.json"), settings);
+  }
+
+  roles(roles: object[] | string): void {
+    this.write(join(this.configDir, "agents.yaml"), typeof roles === "string" ? roles : stringify(roles));
+  }
+
+  /** Writes an extension whose factory has this body, and returns its path. */
+  extension(name: string, body: string): string {
+    const imports = 'import * as fs from "node:fs";';
+    return this.write(join(this.root, `${name}.ts`), `${imports}\nexport default async function (pi) {\n${body}\n}`);
+  }
+
+  env(more: Record<string, string> = {}): Record<string, string> {
+    const PATH = [dirname(process.execPath), process.env.PATH].join(delimiter);
+    return {
+      PATH,
+      HOME: this.home,
+      TMPDIR: SHARED_TMP,
+      PI_OFFLINE: "1",
+      LANG: "C.UTF-8",
+      PI_WORLD: this.mark,
+      ...more,
+    };
+  }
+
+  command({ args = [], session = false, bare = false }: StartOptions): string[] {
+    return [PI, ...(bare ? [] : ["-e", ROOT]), ...(session ? [] : ["--no-session"]), ...args];
+  }
+
+  async start(options: StartOptions = {}): Promise<RpcPi> {
+    const args = [...this.command(options), "--mode", "rpc"];
+    const pi = new RpcPi(spawn(process.execPath, args, { cwd: this.project, env: this.env(options.env) }));
+    await pi.request("get_state");
+    return pi;
+  }
+
+  /** Runs pi to its end. */
+  run(options: StartOptions) {
+    const how = {
+      cwd: this.project,
+      env: this.env(options.env),
+      extendEnv: false,
+      reject: false,
+      stdin: "ignore",
+    } satisfies Options;
+    return execa(process.execPath, this.command(options), how);
+  }
+
+  /** The live processes that descend from this world, known by a random mark in their environment. */
+  processes(): WorldProcess[] {
+    if (process.platform !== "linux") return [];
+    return readdirSync("/proc").flatMap((pid) => {
+      try {
+        const environment = readFileSync(`/proc/${pid}/environ`, "latin1");
+        if (!/^\d+$/.test(pid) || !environment.includes(`PI_WORLD=${this.mark}`)) return [];
+        const depth = Number(/PIEX_SUBAGENT_DEPTH=(\d+)/.exec(environment)?.[1] ?? 0);
+        return [{ pid: Number(pid), depth, name: readFileSync(`/proc/${pid}/comm`, "utf8").trim() }];
+      } catch {
+        return [];
+      }
+    });
+  }
+
+  /** Children, and all that they started. */
+  children(): WorldProcess[] {
+    return this.processes().filter(({ depth }) => depth > 0);
+  }
+
+  destroy(): void {
+    for (const { pid } of this.processes()) {
+      try {
+        process.kill(pid, "SIGKILL");
+      } catch {
+        // It ended by itself.
+      }
+    }
+    this.model?.close();
+    rmSync(this.root, { recursive: true, force: true, maxRetries: 5 });
+  }
+}
