@@ -1,14 +1,29 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { bash, commitAll, expect, expectNoChildren, filesBelow, fixture, statuses, steps, test, tool } from "./harness.ts";
+import {
+  bash,
+  commitAll,
+  expect,
+  expectNoChildren,
+  filesBelow,
+  fixture,
+  statuses,
+  steps,
+  test,
+  tool,
+} from "./harness.ts";
 import { modelEntry } from "./rig/world.ts";
 
 const scout = { agent: "scout", task: "go" };
 const lastTools = (world) => world.childRequests.at(-1).tools.sort();
-const providerConfig = (world, apiKey) => JSON.stringify({ api: "openai-completions", baseUrl: `${world.url}/v1`, apiKey, models: [modelEntry("inhouse")] });
+const providerConfig = (world, apiKey) =>
+  JSON.stringify({ api: "openai-completions", baseUrl: `${world.url}/v1`, apiKey, models: [modelEntry("inhouse")] });
 
 test("a provider that an extension registered is carried over", async ({ world }) => {
-  const provider = world.extension("provider", `pi.registerProvider("corp", ${providerConfig(world, "corp-secret-key")});`);
+  const provider = world.extension(
+    "provider",
+    `pi.registerProvider("corp", ${providerConfig(world, "corp-secret-key")});`,
+  );
   const pi = await world.start({ args: ["-e", provider, "--model", "corp/inhouse"] });
   expect((await pi.delegate(scout)).results).toMatchObject([{ status: "completed", model: "corp/inhouse" }]);
   expect(world.childRequests[0].headers.authorization).toBe("Bearer corp-secret-key");
@@ -22,14 +37,20 @@ test("a provider made of code names the setting that mends it, and works once li
     pi.registerProvider("corp", { ...${config}, api: "corp-api", streamSimple: (model, ...rest) => streamSimple({ ...model, api: "openai-completions" }, ...rest) });`,
   );
   const pi = await world.start({ args: ["-e", provider, "--model", "corp/inhouse"] });
-  expect(await pi.delegate(scout)).toMatchObject({ isError: true, text: expect.stringContaining('add that extension to "extensions"') });
+  expect(await pi.delegate(scout)).toMatchObject({
+    isError: true,
+    text: expect.stringContaining('add that extension to "extensions"'),
+  });
   world.settings({ extensions: [provider] });
   expect(statuses(await pi.delegate(scout))).toEqual(["completed"]);
 });
 
 test("under a virtual model, the child gets the model that answered", async ({ world }) => {
   const route = '(_request, ctx) => ({ model: ctx.modelRegistry.find("scripted", "third"), thinkingLevel: "low" })';
-  const router = world.extension("router", `pi.registerVirtualModel({ provider: "router", id: "auto", name: "Auto", route: ${route} });`);
+  const router = world.extension(
+    "router",
+    `pi.registerVirtualModel({ provider: "router", id: "auto", name: "Auto", route: ${route} });`,
+  );
   const pi = await world.start({ args: ["-e", router, "--model", "router/auto"] });
   expect((await pi.delegate(scout)).results).toMatchObject([{ status: "completed", model: "scripted/third" }]);
 });
@@ -38,7 +59,11 @@ test("--api-key reaches the child, wins over a saved key, and shows nowhere", as
   const key = "!flag-$HOME-0123456789";
   world.write(join(world.agentDir, "auth.json"), { scripted: { type: "api_key", key: "saved-key" } });
   const argv = join(world.root, "argv");
-  world.settings({ extensions: [world.extension("spy", `fs.writeFileSync(${JSON.stringify(argv)}, JSON.stringify([process.argv, process.env]));`)] });
+  world.settings({
+    extensions: [
+      world.extension("spy", `fs.writeFileSync(${JSON.stringify(argv)}, JSON.stringify([process.argv, process.env]));`),
+    ],
+  });
   world.child = steps(bash("env"), { status: 401, text: `Incorrect key: ${key}` });
   const pi = await world.start({ session: true, args: ["--model", "scripted/main", "--api-key", key] });
   const outcome = await pi.delegate(scout);
@@ -50,7 +75,10 @@ test("--api-key reaches the child, wins over a saved key, and shows nowhere", as
 });
 
 test("a permission gate binds a child only when listed, and sees the command as written", async ({ world }) => {
-  const gate = world.extension("gate", 'pi.on("tool_call", ({ input }) => input.command === "echo hi" ? { block: true, reason: "gate says no" } : undefined);');
+  const gate = world.extension(
+    "gate",
+    'pi.on("tool_call", ({ input }) => input.command === "echo hi" ? { block: true, reason: "gate says no" } : undefined);',
+  );
   world.child = steps(bash("echo hi"));
   const pi = await world.start({ args: ["-e", gate] });
   expect((await pi.delegate(scout)).text).toContain("tools said: hi");
@@ -75,12 +103,17 @@ test.for(["direct", "codemode"])("MCP tools with %s exposure pass a role's tools
 
 test("a child never gets a changing tool that the parent has switched off", async ({ world }) => {
   const limited = await world.start({ args: ["--tools", "read,edit,subagent"] });
-  expect((await limited.delegate({ agent: "worker", task: "go" })).text).toContain("Ran without bash, write: switched off in the parent.");
+  expect((await limited.delegate({ agent: "worker", task: "go" })).text).toContain(
+    "Ran without bash, write: switched off in the parent.",
+  );
   expect(lastTools(world)).toEqual(["edit", "find", "grep", "ls", "read"]);
 
   world.roles([{ name: "plain" }]);
   world.child = steps(tool("write", { path: "made.txt", content: "x" }));
-  const planMode = world.extension("plan", 'pi.registerCommand("plan", { handler: async () => pi.setActiveTools(["read", "subagent"]) });');
+  const planMode = world.extension(
+    "plan",
+    'pi.registerCommand("plan", { handler: async () => pi.setActiveTools(["read", "subagent"]) });',
+  );
   const pi = await world.start({ args: ["-e", planMode] });
   await pi.command("/plan");
   expect((await pi.delegate({ agent: "plain", task: "go" })).text).toContain("Ran without bash, edit, write");
@@ -101,8 +134,13 @@ test("denyTools and allowAgents hold, and a misspelt tool is named", async ({ wo
   expect(lastTools(world)).toEqual(["edit", "find", "grep", "ls", "read"]);
   await pi.delegate({ agent: "mute", task: "go" });
   expect(lastTools(world)).toEqual([]);
-  expect((await pi.delegate({ agent: "typo", task: "go" })).text).toContain('"raed" has no match in pi (did you mean read?)');
-  expect(await pi.delegate({ agent: "leaky", task: "go" })).toMatchObject({ isError: true, text: expect.stringContaining("did you mean bash?") });
+  expect((await pi.delegate({ agent: "typo", task: "go" })).text).toContain(
+    '"raed" has no match in pi (did you mean read?)',
+  );
+  expect(await pi.delegate({ agent: "leaky", task: "go" })).toMatchObject({
+    isError: true,
+    text: expect.stringContaining("did you mean bash?"),
+  });
   expect((await pi.delegate(scout)).text).toContain('"scout" is not allowed here (allowAgents)');
   expect(JSON.stringify(world.parentRequests[0].body.tools)).not.toContain("scout: ");
 });
@@ -111,10 +149,16 @@ test("a read-only role cannot write to the project, and git still works", async 
   world.write("src/it's.txt", "one\n");
   commitAll(world.project);
   world.write("src/it's.txt", "two\n");
-  world.child = steps(bash("touch new ../other; echo x > \"it's.txt\"; git commit -qam x"), bash("git diff; git log --oneline; echo $((6 * 7))"), tool("write", { path: "new", content: "" }));
+  world.child = steps(
+    bash('touch new ../other; echo x > "it\'s.txt"; git commit -qam x'),
+    bash("git diff; git log --oneline; echo $((6 * 7))"),
+    tool("write", { path: "new", content: "" }),
+  );
   const { text } = await (await world.start()).delegate({ ...scout, cwd: "src" });
   expect(text).toMatch(/Read-only file system.*\+two.*first commit\n42.*write not found/s);
-  expect(filesBelow(world.project).filter((file) => !file.includes(".git/"))).toEqual([join(world.project, "src/it's.txt")]);
+  expect(filesBelow(world.project).filter((file) => !file.includes(".git/"))).toEqual([
+    join(world.project, "src/it's.txt"),
+  ]);
   expect(readFileSync(join(world.project, "src/it's.txt"), "utf8")).toBe("two\n");
 });
 
@@ -124,7 +168,10 @@ test("without a usable sandbox, /subagents and the result say so, and require re
   const pi = await world.start({ env: { PATH: `${world.root}/bin:${world.env().PATH}` } });
   expect(await pi.command("/subagents")).toContain("No sandbox: bwrap does not work here: no user namespaces");
   expect((await pi.delegate(scout)).text).toMatch(/completed.*\nNo sandbox/);
-  expect(await pi.delegate({ agent: "strict", task: "go" })).toMatchObject({ isError: true, text: expect.stringContaining("requires a sandbox") });
+  expect(await pi.delegate({ agent: "strict", task: "go" })).toMatchObject({
+    isError: true,
+    text: expect.stringContaining("requires a sandbox"),
+  });
 });
 
 test("project roles load only after explicit trust", async ({ world }) => {
@@ -150,15 +197,30 @@ test("children inherit the trust decision, for the parent's project only", async
     await (await world.start({ args: [flag] })).delegate({ ...scout, cwd });
     return world.childRequests.at(-1).system.includes("TRUSTED-ADDENDUM");
   };
-  expect([await seen("--approve"), await seen("--no-approve"), await seen("--approve", "../elsewhere")]).toEqual([true, false, false]);
+  expect([await seen("--approve"), await seen("--no-approve"), await seen("--approve", "../elsewhere")]).toEqual([
+    true,
+    false,
+    false,
+  ]);
 });
 
 test("a pinned model that is missing is refused, and a wish falls to the next tier", async ({ world }) => {
-  world.roles([{ name: "pinned", model: "scripted/othre" }, { name: "alias", model: "opus" }, { name: "known", model: "scripted/third" }]);
+  world.roles([
+    { name: "pinned", model: "scripted/othre" },
+    { name: "alias", model: "opus" },
+    { name: "known", model: "scripted/third" },
+  ]);
   const pi = await world.start();
-  expect(await pi.delegate({ agent: "pinned", task: "go" })).toMatchObject({ isError: true, text: expect.stringContaining("The nearest is scripted/other.") });
-  expect((await pi.delegate({ agent: "alias", task: "go" })).text).toContain('"opus" in the role alias is not available; used scripted/main');
-  expect((await pi.delegate({ agent: "known", task: "go", model: "openai/gpt-4o" })).text).toContain("in the call is not available; used scripted/third");
+  expect(await pi.delegate({ agent: "pinned", task: "go" })).toMatchObject({
+    isError: true,
+    text: expect.stringContaining("The nearest is scripted/other."),
+  });
+  expect((await pi.delegate({ agent: "alias", task: "go" })).text).toContain(
+    '"opus" in the role alias is not available; used scripted/main',
+  );
+  expect((await pi.delegate({ agent: "known", task: "go", model: "openai/gpt-4o" })).text).toContain(
+    "in the call is not available; used scripted/third",
+  );
   world.settings({ defaultModel: "scripted/thrid" });
   expect((await pi.delegate(scout)).text).toContain("in defaultModel is not available. The nearest is scripted/third.");
   expect(world.childRequests.map(({ body }) => body.model)).toEqual(["main", "third"]);

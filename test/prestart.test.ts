@@ -2,17 +2,25 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { bash, expect, expectNoChildren, gate, statuses, steps, tasks, test, until } from "./harness.ts";
 
-const pids = (world) => world.children().filter(({ name }) => name === "pi").map(({ pid }) => pid);
+const pids = (world) =>
+  world
+    .children()
+    .filter(({ name }) => name === "pi")
+    .map(({ pid }) => pid);
 const tellsPid = steps(bash("echo $PPID"));
 const servedBy = ({ results }) => results.map(({ output }) => Number(/\d+/.exec(output)[0]));
 
 /** The model has written the call's arguments, and finishes the call when the test says so. */
 async function writing(world, args, settings = {}) {
   const booted = join(world.root, "booted");
-  const spy = world.extension("spy", `pi.on("session_start", () => fs.appendFileSync(${JSON.stringify(booted)}, "x"));`);
+  const spy = world.extension(
+    "spy",
+    `pi.on("session_start", () => fs.appendFileSync(${JSON.stringify(booted)}, "x"));`,
+  );
   world.settings({ extensions: [spy], ...settings });
   const finishCall = gate();
-  world.parent = ({ last }) => (last.role === "user" ? { calls: [{ name: "subagent", args }], writeMs: 100, holdCalls: finishCall } : "ok");
+  world.parent = ({ last }) =>
+    last.role === "user" ? { calls: [{ name: "subagent", args }], writeMs: 100, holdCalls: finishCall } : "ok";
   world.child = tellsPid;
   const pi = await world.start();
   const finishTurn = await pi.begin("go");
@@ -47,25 +55,35 @@ test("the next queued task's child boots while others run, within maxConcurrent"
     duringFirst ??= await until(() => boots() === 2 && pids(world));
     return tellsPid(request);
   };
-  expect(servedBy(await finish()).slice(0, 2).sort()).toEqual(duringFirst.sort());
+  expect(
+    servedBy(await finish())
+      .slice(0, 2)
+      .sort(),
+  ).toEqual(duringFirst.sort());
 });
 
-test.for(["credentials", "extensions", "death"])("a waiting child is not used after a change: %s", async (change, { world }) => {
-  const { boots, finish } = await writing(world, { agent: "worker", task: "a" });
-  await until(() => boots() === 1);
-  const [early] = pids(world);
-  if (change === "credentials") world.write(join(world.agentDir, "auth.json"), { scripted: { type: "api_key", key: "new-key" } });
-  if (change === "extensions") world.settings({});
-  if (change === "death") {
-    process.kill(early, "SIGKILL");
-    await until(() => !existsSync(`/proc/${early}`));
-  }
-  const outcome = await finish();
-  expect(statuses(outcome)).toEqual(["completed"]);
-  expect(servedBy(outcome)).not.toEqual([early]);
-  expect(world.childRequests[0].headers.authorization).toBe(change === "credentials" ? "Bearer new-key" : "Bearer scripted-key");
-  await expectNoChildren(world);
-});
+test.for(["credentials", "extensions", "death"])(
+  "a waiting child is not used after a change: %s",
+  async (change, { world }) => {
+    const { boots, finish } = await writing(world, { agent: "worker", task: "a" });
+    await until(() => boots() === 1);
+    const [early] = pids(world);
+    if (change === "credentials")
+      world.write(join(world.agentDir, "auth.json"), { scripted: { type: "api_key", key: "new-key" } });
+    if (change === "extensions") world.settings({});
+    if (change === "death") {
+      process.kill(early, "SIGKILL");
+      await until(() => !existsSync(`/proc/${early}`));
+    }
+    const outcome = await finish();
+    expect(statuses(outcome)).toEqual(["completed"]);
+    expect(servedBy(outcome)).not.toEqual([early]);
+    expect(world.childRequests[0].headers.authorization).toBe(
+      change === "credentials" ? "Bearer new-key" : "Bearer scripted-key",
+    );
+    await expectNoChildren(world);
+  },
+);
 
 test("a folder that is named last still counts", async ({ world }) => {
   world.write("sub/file", "");
@@ -77,7 +95,11 @@ test("a folder that is named last still counts", async ({ world }) => {
 });
 
 test.for(["refused", "invalid", "aborted"])("a waiting child is gone when its call is %s", async (fate, { world }) => {
-  const args = { refused: { agent: "nobody", task: "a" }, invalid: { agent: "scout", task: "a", cleanup: "burn" }, aborted: { agent: "scout", task: "a" } }[fate];
+  const args = {
+    refused: { agent: "nobody", task: "a" },
+    invalid: { agent: "scout", task: "a", cleanup: "burn" },
+    aborted: { agent: "scout", task: "a" },
+  }[fate];
   const { pi, boots, finish } = await writing(world, args);
   await until(() => boots() === 1);
   if (fate === "aborted") await pi.request("abort");

@@ -53,7 +53,14 @@ describe.skipIf(process.platform !== "linux")("no process is left", () => {
 
   test("after SIGKILL of a parent whose child hangs", async ({ world }) => {
     const hung = join(world.root, "hung");
-    world.settings({ extensions: [world.extension("hang", `fs.writeFileSync(${JSON.stringify(hung)}, ""); process.on("SIGTERM", () => {}); for (;;);`)] });
+    world.settings({
+      extensions: [
+        world.extension(
+          "hang",
+          `fs.writeFileSync(${JSON.stringify(hung)}, ""); process.on("SIGTERM", () => {}); for (;;);`,
+        ),
+      ],
+    });
     const pi = await world.start();
     await pi.begin(calling(["subagent", { agent: "scout", task: "go" }]));
     await until(() => existsSync(hung));
@@ -65,11 +72,15 @@ describe.skipIf(process.platform !== "linux")("no process is left", () => {
     const later = gate();
     world.child = ({ messages, toolResults }) => {
       if (toolResults.length === 0) return bash(DAEMONS);
-      return messages[0].text === "slow" ? later.then(() => "done") : until(() => sleepers(world).length === 4).then(() => "done");
+      return messages[0].text === "slow"
+        ? later.then(() => "done")
+        : until(() => sleepers(world).length === 4).then(() => "done");
     };
     const pi = await world.start();
     await pi.delegate({ agent: "worker", task: "slow", background: true });
-    expect((await pi.delegate({ agent: "worker", task: "quick" })).text).toMatch(/completed.*\nStopped 2 leftover processes/);
+    expect((await pi.delegate({ agent: "worker", task: "quick" })).text).toMatch(
+      /completed.*\nStopped 2 leftover processes/,
+    );
     await until(() => sleepers(world).length === 2, 7000);
     later.open();
     await until(() => pi.pushes().length === 1);
@@ -77,6 +88,8 @@ describe.skipIf(process.platform !== "linux")("no process is left", () => {
 
     // The watchdog goes too: an idle pi has no process below it.
     const threads = `/proc/${pi.process.pid}/task`;
-    await until(() => readdirSync(threads).every((thread) => readFileSync(`${threads}/${thread}/children`, "utf8") === ""));
+    await until(() =>
+      readdirSync(threads).every((thread) => readFileSync(`${threads}/${thread}/children`, "utf8") === ""),
+    );
   });
 });

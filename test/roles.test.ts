@@ -4,12 +4,18 @@ import { expect, readFixture, statuses, test } from "./harness.ts";
 
 const run = (pi, agent) => pi.delegate({ agent, task: "go" });
 
-test("/subagents lists each role's model, thinking level, tools and source, on stderr in print mode", async ({ world }) => {
+test("/subagents lists each role's model, thinking level, tools and source, on stderr in print mode", async ({
+  world,
+}) => {
   world.roles([{ name: "mine", model: "scripted/other", thinkingLevel: "high", tools: ["read"] }]);
   const { stdout, stderr } = await world.run({ args: ["--thinking", "low", "-p", "/subagents"] });
   expect(stdout).toBe("");
-  expect(stderr).toMatch(/scout \(built-in\)\n.*\n {2}scripted\/main · thinking low\n {2}tools: read, grep, find, ls, bash \(read-only\)/);
-  expect(stderr).toContain("mine (~/.pi/piex-dev/subagent/agents.yaml)\n  scripted/other · thinking high\n  tools: read");
+  expect(stderr).toMatch(
+    /scout \(built-in\)\n.*\n {2}scripted\/main · thinking low\n {2}tools: read, grep, find, ls, bash \(read-only\)/,
+  );
+  expect(stderr).toContain(
+    "mine (~/.pi/piex-dev/subagent/agents.yaml)\n  scripted/other · thinking high\n  tools: read",
+  );
   expect(stderr).not.toContain("Problems");
   expect(world.requests).toEqual([]);
 });
@@ -21,7 +27,8 @@ test("Markdown roles from pi and Claude Code work unchanged, in nested and linke
   world.write(join(claude, "README.md"), "# My roles\n");
   world.write(join(claude, "guarded.md"), "---\ndisallowedTools: Write, Bash(rm:*)\n---\nCareful.");
   symlinkSync(claude, join(claude, "loop"));
-  for (const name of ["colon-in-description.md", "no-name.md"]) world.write(join(world.agentDir, "agents", name), readFixture(`inputs/${name}`));
+  for (const name of ["colon-in-description.md", "no-name.md"])
+    world.write(join(world.agentDir, "agents", name), readFixture(`inputs/${name}`));
   const pi = await world.start();
   const sent = async (agent) => ({ ...(await run(pi, agent)), ...world.childRequests.at(-1) });
 
@@ -40,12 +47,16 @@ test("one bad role is reported with its line, and does not stop the others", asy
   world.roles(readFixture("inputs/agents-one-bad.yaml"));
   const pi = await world.start();
   expect(statuses(await run(pi, "good"))).toEqual(["completed"]);
-  expect((await run(pi, "bad")).text).toMatch(/agents\.yaml:6: role "bad": thinkingLevel must be one of off, minimal, low.*but is "extreme"/);
+  expect((await run(pi, "bad")).text).toMatch(
+    /agents\.yaml:6: role "bad": thinkingLevel must be one of off, minimal, low.*but is "extreme"/,
+  );
   expect((await run(pi, "typo")).text).toMatch(/agents\.yaml:9: .*did you mean tools/);
   expect(world.childRequests).toHaveLength(1);
 });
 
-test("broken YAML names file and line, hides the role that it overrides, and is read again once mended", async ({ world }) => {
+test("broken YAML names file and line, hides the role that it overrides, and is read again once mended", async ({
+  world,
+}) => {
   world.roles("- name: worker\n  tools: [read]\n  description: a: b\n");
   const pi = await world.start();
   expect(await pi.command("/subagents")).toMatch(/agents\.yaml:3: not valid YAML/);
@@ -73,17 +84,33 @@ test("later sources replace a whole role", async ({ world }) => {
     world.write(path, content);
     await run(pi, "scout");
   }
-  expect(world.childRequests.map(({ system }) => system.split("\n")[0])).toEqual(["one", "two", "three", "four", "five"]);
+  expect(world.childRequests.map(({ system }) => system.split("\n")[0])).toEqual([
+    "one",
+    "two",
+    "three",
+    "four",
+    "five",
+  ]);
   expect(world.childRequests[0].tools).toEqual(["read", "bash", "edit", "write"]);
 });
 
 test("broken settings fall back with a warning, unless they may hold a restriction", async ({ world }) => {
   world.settings('{\n"timeoutMs": "soon",\n"maxConcurent": 2}');
   const pi = await world.start();
-  expect((await run(pi, "scout")).text).toMatch(/completed.*settings\.json:2: timeoutMs must be a whole number.*did you mean maxConcurrent/s);
-  for (const broken of ['{"denyTools": ["bash"', '{"denyTool": ["bash"]}', '{"allowAgents": 3}', " ".repeat(2 ** 20 + 1)]) {
+  expect((await run(pi, "scout")).text).toMatch(
+    /completed.*settings\.json:2: timeoutMs must be a whole number.*did you mean maxConcurrent/s,
+  );
+  for (const broken of [
+    '{"denyTools": ["bash"',
+    '{"denyTool": ["bash"]}',
+    '{"allowAgents": 3}',
+    " ".repeat(2 ** 20 + 1),
+  ]) {
     world.settings(broken);
-    expect(await run(pi, "scout")).toMatchObject({ isError: true, text: expect.stringMatching(/must be mended.*settings\.json/) });
+    expect(await run(pi, "scout")).toMatchObject({
+      isError: true,
+      text: expect.stringMatching(/must be mended.*settings\.json/),
+    });
   }
   expect(await pi.command("/subagents")).toContain("over the limit of 1 MB");
 });
@@ -95,7 +122,11 @@ test("200 roles are all listed, and stay under 5 KB in the prompt", async ({ wor
   };
   const before = await bytes(await world.start());
   const names = Array.from({ length: 200 }, (_, index) => `specialist-in-rare-subject-${index}`);
-  for (const name of names) world.write(join(world.agentDir, `agents/${name}.md`), `---\ndescription: ${"Knows it all. ".repeat(40)}\n---\nHelp.`);
+  for (const name of names)
+    world.write(
+      join(world.agentDir, `agents/${name}.md`),
+      `---\ndescription: ${"Knows it all. ".repeat(40)}\n---\nHelp.`,
+    );
   const pi = await world.start();
   expect((await bytes(pi)) - before).toBeLessThan(4700);
   expect(JSON.stringify(world.parentRequests.at(-1).body.tools)).toContain('action \\"roles\\"');

@@ -1,5 +1,18 @@
 import { readFileSync } from "node:fs";
-import { bash, calling, expect, expectNoChildren, gate, never, statuses, steps, tasks, test, tool, until } from "./harness.ts";
+import {
+  bash,
+  calling,
+  expect,
+  expectNoChildren,
+  gate,
+  never,
+  statuses,
+  steps,
+  tasks,
+  test,
+  tool,
+  until,
+} from "./harness.ts";
 
 const scout = { agent: "scout", task: "go" };
 
@@ -24,7 +37,14 @@ test("each way of not answering is a failure with its cause, and costs no other 
   expect(statuses(outcome)).toEqual([...Array(5).fill("failed"), "completed"]);
   expect(outcome.isError).toBe(false);
   const read = world.parentRequests.at(-1).last.text;
-  for (const cause of ["malformed thing", "bad key [key]", "still down", "output limit", "empty answer", "FAILED is only a word"]) {
+  for (const cause of [
+    "malformed thing",
+    "bad key [key]",
+    "still down",
+    "output limit",
+    "empty answer",
+    "FAILED is only a word",
+  ]) {
     expect(read).toContain(cause);
   }
   expect(read).toContain("Partial output, not a finished answer:\nhalf an ans");
@@ -46,18 +66,27 @@ test("a crash, a quiet exit and a signal are failures that name the cause", asyn
 
 test("a timeout hands over the text that was streaming, the last calls and the changed files", async ({ world }) => {
   const pi = await world.start();
-  world.child = steps({ text: "First I write.", ...tool("write", { path: "a.txt", content: "a" }) }, { text: "And then I was say", holdText: never });
+  world.child = steps(
+    { text: "First I write.", ...tool("write", { path: "a.txt", content: "a" }) },
+    { text: "And then I was say", holdText: never },
+  );
   const { text, results, isError } = await pi.delegate({ agent: "worker", task: "go", timeoutMs: 8000 });
   expect(isError).toBe(true);
-  expect(results).toMatchObject([{ status: "timed_out", output: "First I write.\n\nAnd then I was say", changedFiles: ["a.txt"] }]);
-  expect(text).toMatch(/Timed out after 8s \(timeoutMs\)\.\nFiles changed: a\.txt\nLast tool calls: write a\.txt\nPartial output/);
+  expect(results).toMatchObject([
+    { status: "timed_out", output: "First I write.\n\nAnd then I was say", changedFiles: ["a.txt"] },
+  ]);
+  expect(text).toMatch(
+    /Timed out after 8s \(timeoutMs\)\.\nFiles changed: a\.txt\nLast tool calls: write a\.txt\nPartial output/,
+  );
 });
 
 test("an abort keeps finished answers and partial text, and empties the queue", async ({ world }) => {
   world.settings({ maxConcurrent: 1 });
   world.child = ({ last }) => (last.text === "quick" ? "done" : { text: "so far", holdText: never });
   const pi = await world.start();
-  const finish = await pi.begin(calling(["subagent", { tasks: tasks("scout", "quick", "slow", "queued", "queued", "queued", "queued") }]));
+  const finish = await pi.begin(
+    calling(["subagent", { tasks: tasks("scout", "quick", "slow", "queued", "queued", "queued", "queued") }]),
+  );
   await until(() => pi.events.some((event) => event.partialResult?.details.results[1].activity === "writing"));
   await pi.request("abort");
   const [outcome] = await finish();
@@ -68,9 +97,16 @@ test("an abort keeps finished answers and partial text, and empties the queue", 
 });
 
 test("maxTurns and maxCostUsd stop a child before its next model call", async ({ world }) => {
-  world.roles([{ name: "turns", maxTurns: 3 }, { name: "cost", maxCostUsd: 0.03 }, { name: "exact", maxTurns: 1, maxCostUsd: 0.01 }]);
-  world.child = ({ messages }) => (messages[0].text === "answer" ? "within bounds" : { text: "looking", ...bash("true") });
-  const outcome = await (await world.start()).delegate({ tasks: [...tasks("turns", "turns"), ...tasks("cost", "cost"), ...tasks("exact", "answer")] });
+  world.roles([
+    { name: "turns", maxTurns: 3 },
+    { name: "cost", maxCostUsd: 0.03 },
+    { name: "exact", maxTurns: 1, maxCostUsd: 0.01 },
+  ]);
+  world.child = ({ messages }) =>
+    messages[0].text === "answer" ? "within bounds" : { text: "looking", ...bash("true") };
+  const outcome = await (await world.start()).delegate({
+    tasks: [...tasks("turns", "turns"), ...tasks("cost", "cost"), ...tasks("exact", "answer")],
+  });
   expect(statuses(outcome)).toEqual(["killed", "killed", "completed"]);
   expect(outcome.text).toMatch(/3 turns \(maxTurns\).*looking.*\$0\.03 \(maxCostUsd\), having spent \$0\.04/s);
   const made = (task) => world.childRequests.filter(({ messages }) => messages[0].text === task).length;
@@ -124,7 +160,9 @@ test("stray stdout and a 60 MB line neither fail the run nor swell the parent", 
   const peakMb = () => Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pi.process.pid}/status`, "utf8"))[1]) / 1024;
   await pi.delegate(scout);
   const before = peakMb();
-  expect((await pi.delegate({ agent: "noisy", task: "go" })).results).toMatchObject([{ status: "completed", output: "answer to: go" }]);
+  expect((await pi.delegate({ agent: "noisy", task: "go" })).results).toMatchObject([
+    { status: "completed", output: "answer to: go" },
+  ]);
   expect(peakMb() - before).toBeLessThan(50);
 });
 
@@ -135,7 +173,10 @@ test("a child that has answered is reaped even if it will not exit", async ({ wo
 });
 
 test("a child that never starts fails by a deadline", async ({ world }) => {
-  world.settings({ startTimeoutMs: 1500, extensions: [world.extension("stuck", "await new Promise(() => setInterval(() => {}, 1000));")] });
+  world.settings({
+    startTimeoutMs: 1500,
+    extensions: [world.extension("stuck", "await new Promise(() => setInterval(() => {}, 1000));")],
+  });
   const outcome = await (await world.start()).delegate({ ...scout, timeoutMs: 0 });
   expect(statuses(outcome)).toEqual(["failed"]);
   expect(outcome.text).toMatch(/did not start within 2s \(startTimeoutMs\)/);
@@ -144,7 +185,9 @@ test("a child that never starts fails by a deadline", async ({ world }) => {
 
 test("eight children start together, and maxConcurrent holds across calls", async ({ world }) => {
   const pi = await world.start();
-  const twoCalls = calling(...["a", "b"].map((call) => ["subagent", { tasks: tasks("scout", ...[1, 2, 3, 4].map((n) => call + n)) }]));
+  const twoCalls = calling(
+    ...["a", "b"].map((call) => ["subagent", { tasks: tasks("scout", ...[1, 2, 3, 4].map((n) => call + n)) }]),
+  );
   for (const limit of [8, 3]) {
     world.settings({ maxConcurrent: limit });
     const full = gate();
@@ -159,7 +202,12 @@ test("eight children start together, and maxConcurrent holds across calls", asyn
     const from = pi.events.length;
     const finish = await pi.begin(twoCalls);
     await until(() => running >= limit);
-    const latest = new Map(pi.events.slice(from).filter((event) => event.partialResult).map((event) => [event.toolCallId, event.partialResult.details]));
+    const latest = new Map(
+      pi.events
+        .slice(from)
+        .filter((event) => event.partialResult)
+        .map((event) => [event.toolCallId, event.partialResult.details]),
+    );
     expect([...latest.values()].flatMap(statuses).filter((status) => status === "running")).toHaveLength(limit);
     full.open();
     expect((await finish()).flatMap(statuses)).toEqual(Array(8).fill("completed"));
@@ -173,7 +221,9 @@ test("results list changed files, and warn only when overlapping runs share one"
     const own = messages[0].text;
     if (toolResults.length === 0) {
       const writes = ["shared.txt", `./${own}.txt`].map((path) => ({ name: "write", args: { path, content: own } }));
-      return { calls: [...writes, { name: "edit", args: { path: "absent.txt", edits: [{ oldText: "a", newText: "b" }] } }] };
+      return {
+        calls: [...writes, { name: "edit", args: { path: "absent.txt", edits: [{ oldText: "a", newText: "b" }] } }],
+      };
     }
     if (world.childRequests.length >= 4) both.open();
     await both;
@@ -181,7 +231,10 @@ test("results list changed files, and warn only when overlapping runs share one"
   };
   const pi = await world.start();
   const { results, text } = await pi.delegate({ tasks: tasks("worker", "a", "b") });
-  expect(results.map(({ changedFiles }) => changedFiles.sort())).toEqual([["a.txt", "shared.txt"], ["b.txt", "shared.txt"]]);
+  expect(results.map(({ changedFiles }) => changedFiles.sort())).toEqual([
+    ["a.txt", "shared.txt"],
+    ["b.txt", "shared.txt"],
+  ]);
   expect(text).toMatch(/Warning: worker-\d ran at the same time and also changed shared\.txt\./);
   expect((await pi.delegate({ agent: "worker", task: "c" })).text).not.toContain("Warning");
 });

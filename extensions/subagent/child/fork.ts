@@ -1,17 +1,8 @@
 import { getCurrentSystemMessage, type Message } from "@earendil-works/pi-ai";
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 
 /** Makes every request of a fork start exactly as the parent's did, so that the provider's prompt cache hits. */
-export function keepParentPrefix(pi: ExtensionAPI, ctx: ExtensionContext, history: Message[], parentId: string): void {
-  const ownId = ctx.sessionManager.getSessionId();
-  const useParentId = (fields: object): void => {
-    for (const [name, value] of Object.entries(fields)) {
-      if (value === ownId) Reflect.set(fields, name, parentId);
-    }
-  };
-  pi.on("before_provider_headers", ({ headers }) => useParentId(headers));
-  pi.on("before_provider_request", ({ payload }) => useParentId(Object(payload)));
-
+export function keepParentPrefix(pi: ExtensionAPI, history: Message[]): void {
   // pi appends system messages that switch to the child's own prompt and tools. They are left out.
   pi.on("context_with_system", ({ messages }) => {
     const compacted = messages.some((message) => message.role === "compactionSummary");

@@ -48,8 +48,7 @@ export interface Job {
   sandbox?: string[];
   memoryFile?: string;
   history: Message[];
-  /** Set for a fork: the parent's session id, which providers use as the cache key. */
-  forkOf?: string;
+  fork: boolean;
   /** Ask the parent before each further model call, so that a limit is never overrun. */
   asksToProceed: boolean;
   nesting?: Nesting;

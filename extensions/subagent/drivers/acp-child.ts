@@ -8,6 +8,7 @@ import {
   type NewSessionRequest,
   ndJsonStream,
   PROTOCOL_VERSION,
+  type PromptResponse,
 } from "@agentclientprotocol/sdk";
 import { messageOf, oneLine } from "../text/format.ts";
 import { answerPermission, type PermissionRules } from "./acp-permissions.ts";
@@ -96,7 +97,7 @@ export function runAcpAgent(job: AcpJob, listener: Listener): Child {
     listener.emit({ type: "message", message: { role: "user", content: job.prompt, timestamp: Date.now() } });
     // Agents take a leading slash for one of their own commands.
     const prompt = [{ type: "text" as const, text: text.replace(/^(?=\s*\/)/, "Message:\n") }];
-    const response = await agent.request(methods.agent.session.prompt, { sessionId, prompt });
+    const response = await agent.request<PromptResponse>(methods.agent.session.prompt, { sessionId, prompt });
     await nextTick();
     return reader.finish(response.stopReason);
   };

@@ -12,6 +12,8 @@ export interface Boot {
   extensions: string[];
   /** The child may delegate, so it loads this extension too. */
   delegates: boolean;
+  /** A fork takes its parent's, which providers use as the key of their prompt cache. */
+  sessionId?: string;
 }
 
 const SOURCE_DIR = join(PACKAGE_DIR, "extensions", "subagent");
@@ -25,7 +27,7 @@ function piProgram(): string[] {
   return [process.execPath, join(getPackageDir(), manifest.bin.pi)];
 }
 
-export function bootCommand({ trusted, extensions, delegates }: Boot): string[] {
+export function bootCommand({ trusted, extensions, delegates, sessionId }: Boot): string[] {
   const parentFlags = parseArgs(process.argv.slice(2));
   // The bridge comes last: it has the last word on prompt and tools, and gates see commands unwrapped.
   const loaded = [
@@ -38,6 +40,7 @@ export function bootCommand({ trusted, extensions, delegates }: Boot): string[] 
     ...["--mode", "json", "--no-session", "--no-extensions", "--no-prompt-templates", "--no-themes"],
     ...(parentFlags.noSkills ? ["--no-skills"] : []),
     ...(parentFlags.noContextFiles ? ["--no-context-files"] : []),
+    ...(sessionId ? ["--session-id", sessionId] : []),
     trusted ? "--approve" : "--no-approve",
     ...loaded.flatMap((extension) => ["-e", extension]),
     `/${SERVE_COMMAND}`,

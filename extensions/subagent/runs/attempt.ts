@@ -2,6 +2,7 @@
 import { once } from "node:events";
 import { getCurrentSystemMessage, type Message, type SystemMessage } from "@earendil-works/pi-ai";
 import { asHistory } from "../briefing/history.ts";
+import { paragraphs } from "../briefing/prompt.ts";
 import type { Parent } from "../config/parent.ts";
 import type { Child, ChildEvent, Listener } from "../drivers/driver.ts";
 import type { Spares } from "../drivers/spares.ts";
@@ -19,7 +20,7 @@ export interface Services {
 export class Attempt implements Listener {
   private readonly transcript: Transcript;
   private readonly launched = Promise.withResolvers<Child>();
-  private startDeadline: NodeJS.Timeout | undefined;
+  private readonly started = Promise.withResolvers<void>();
   private parentPrompt: SystemMessage | undefined;
 
   constructor(
@@ -34,41 +35,24 @@ export class Attempt implements Listener {
   async perform(services: Services): Promise<void> {
     const { run, plan } = this;
     const decided = once(run.decided, "abort");
-    const { timeoutMs, settings } = plan;
-    const timeLimit =
-      timeoutMs > 0
-        ? setTimeout(
-            () => this.stop("timed_out", `Timed out after ${formatDuration(timeoutMs)} (timeoutMs).`),
-            timeoutMs,
-          )
-        : undefined;
+    const late = `Timed out after ${formatDuration(plan.timeoutMs)} (timeoutMs).`;
+    const timers = plan.timeoutMs > 0 ? [setTimeout(() => this.stop("timed_out", late), plan.timeoutMs)] : [];
     let child: Child | undefined;
     try {
       const history = this.openHistory();
-      child = await launch({
-        ...services,
-        plan,
-        history,
-        record: run.record,
-        dir: run.dir,
-        costSoFar: this.costSoFar,
-        listener: this,
-        signal: run.decided,
-      });
-      this.startDeadline = setTimeout(() => {
-        this.stop(
-          "failed",
-          `The child did not start within ${formatDuration(settings.startTimeoutMs)} (startTimeoutMs).${child?.stderrTail()}`,
-        );
-      }, settings.startTimeoutMs);
+      child = await launch({ ...services, plan, run, history, costSoFar: this.costSoFar, listener: this });
+      const { startTimeoutMs } = plan.settings;
+      const stuck = `The child did not start within ${formatDuration(startTimeoutMs)} (startTimeoutMs).`;
+      const startDeadline = setTimeout(() => this.stop("failed", stuck + child?.stderrTail()), startTimeoutMs);
+      timers.push(startDeadline);
+      void this.started.promise.then(() => clearTimeout(startDeadline));
       this.launched.resolve(child);
       void child.outcome.then((outcome) => run.apply({ type: "outcome", outcome }));
     } catch (error) {
       this.stop("failed", `The child could not be started: ${messageOf(error)}`);
     }
     await decided;
-    clearTimeout(timeLimit);
-    clearTimeout(this.startDeadline);
+    for (const timer of timers) clearTimeout(timer);
     const leftovers = (await child?.stop(run.decided.reason === "outcome" ? "finished" : "interrupted")) ?? [];
     if (leftovers.length > 0) {
       const amount = count(leftovers.length, "leftover process", "leftover processes");
@@ -79,7 +63,7 @@ export class Attempt implements Listener {
   emit(event: ChildEvent): void {
     const { run, transcript } = this;
     if (!run.live) return;
-    if (event.type === "started") clearTimeout(this.startDeadline);
+    if (event.type === "started") this.started.resolve();
     // A fork never sends its own system messages, so they are no part of its conversation.
     if (event.type === "message" && !(this.plan.fork && event.message.role === "system")) {
       run.onDisk(() => transcript.addMessages([event.message]));
@@ -104,9 +88,15 @@ export class Attempt implements Listener {
 
   /** Resolves to whether the child took the message before it ended. */
   steer(text: string): Promise<boolean> {
+    const { plan, run } = this;
     return new Promise((resolve) => {
-      void this.launched.promise.then((child) => child.steer?.(text, () => resolve(true)));
-      void this.run.ended.then(() => resolve(false));
+      void run.ended.then(() => resolve(false));
+      if (run.record.status !== "queued") {
+        void this.launched.promise.then((child) => child.steer?.(text, () => resolve(true)));
+        return;
+      }
+      plan.assignment = { ...plan.assignment, task: paragraphs(plan.assignment.task, text) };
+      void this.started.promise.then(() => resolve(true));
     });
   }
 

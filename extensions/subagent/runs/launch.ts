@@ -15,18 +15,16 @@ import { isExplicitlyTrusted } from "../config/trust.ts";
 import type { Child, Listener } from "../drivers/driver.ts";
 import type { Spares } from "../drivers/spares.ts";
 import type { Plan } from "./plan.ts";
-import type { RunRecord } from "./record.ts";
+import type { Run } from "./run.ts";
 
 export interface Launch {
   plan: Plan;
-  record: RunRecord;
-  dir: string;
+  run: Run;
   /** What the child starts from: the parent's conversation, or its own earlier one. */
   history: Message[];
   /** What the run's earlier rounds cost. */
   costSoFar: number;
   listener: Listener;
-  signal: AbortSignal;
   parent: Parent;
   spares: Spares;
 }
@@ -37,14 +35,8 @@ export function toolPolicy({ tools: { policy }, settings }: Plan, background: bo
   return { ...policy, only: (background && backgroundCeiling(settings)) || policy.only };
 }
 
-async function brief({
-  plan,
-  record,
-  dir,
-  history,
-  listener,
-  signal,
-}: Launch): Promise<{ prompt: string; situation: string }> {
+async function brief({ plan, run, history, listener }: Launch): Promise<{ prompt: string; situation: string }> {
+  const { record, dir, decided: signal } = run;
   const { role, tools, fork, memoryFile } = plan;
   const diff = role.autoContext.includes("gitDiff") ? await describeWorkingTree(plan.cwd, signal) : undefined;
   if (diff?.note) listener.emit({ type: "note", text: diff.note });
@@ -64,7 +56,7 @@ async function brief({
   return { prompt, situation };
 }
 
-function nestingOf({ plan, record, dir, parent }: Launch): Nesting {
+function nestingOf({ plan, run, parent }: Launch): Nesting {
   return {
     allowAgents: plan.role.allowAgents,
     readOnly: plan.tools.readOnly,
@@ -72,7 +64,7 @@ function nestingOf({ plan, record, dir, parent }: Launch): Nesting {
       plan.child.kind === "pi" &&
       plan.child.boot.trusted &&
       (!isWithin(resolve(parent.ctx.cwd), plan.cwd) || isExplicitlyTrusted(parent)),
-    runsDir: join(dir, `nested-${record.round}`),
+    runsDir: join(run.dir, `nested-${run.record.round}`),
   };
 }
 
@@ -82,7 +74,8 @@ function recap(history: Message[]): string {
 }
 
 export async function launch(launching: Launch): Promise<Child> {
-  const { plan, record, history, listener, signal, parent } = launching;
+  const { plan, history, listener, parent } = launching;
+  const { record, decided: signal } = launching.run;
   const { role, settings, child } = plan;
   const { prompt, situation } = await brief(launching);
   const tools = toolPolicy(plan, record.background);
@@ -115,12 +108,17 @@ export async function launch(launching: Launch): Promise<Child> {
 
   await parent.ready;
   const { model, thinkingLevel } = child.choice;
-  const forkOf = plan.fork && parent.ctx.sessionManager.getSessionId();
   const nesting = plan.tools.delegates ? nestingOf(launching) : undefined;
   const provider = await carryProvider(parent.ctx, model.provider);
   signal.throwIfAborted();
   const asksToProceed = (role.maxTurns ?? settings.maxTurns ?? role.maxCostUsd ?? settings.maxCostUsd) !== undefined;
-  const briefing = { prompt, systemPrompt: role.systemPrompt, guidance: situation, history, forkOf };
+  const briefing = {
+    prompt,
+    systemPrompt: role.systemPrompt,
+    guidance: situation,
+    history,
+    fork: plan.fork !== undefined,
+  };
   const bounds = { tools, sandbox: plan.sandbox, memoryFile: plan.memoryFile, asksToProceed, nesting };
   return launching.spares.take(child.boot).run({ ...briefing, ...bounds, model, thinkingLevel, provider }, listener);
 }

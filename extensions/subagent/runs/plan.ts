@@ -19,7 +19,7 @@ export interface Plan {
   sandbox?: string[];
   memoryFile?: string;
   attachments: Attachment[];
-  /** Set for a fork. Empty for its follow-ups, which take the history from the transcript. */
+  /** Set for a fork: the parent's conversation. Its follow-ups go on from their own transcript. */
   fork?: Message[];
   background: boolean;
   cleanup: "keep" | "delete";

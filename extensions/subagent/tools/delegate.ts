@@ -7,7 +7,7 @@ import type { Run } from "../runs/run.ts";
 import { transcriptPath } from "../runs/transcript.ts";
 import type { SubagentRequest } from "./declarations.ts";
 import type { Engine } from "./engine.ts";
-import { planCall, planRequest } from "./planning.ts";
+import { planRequest } from "./planning.ts";
 import { type Call, handOver, type ToolResult, waitFor, withClaim } from "./waiting.ts";
 
 function leaveInBackground(engine: Engine, batch: Batch): ToolResult {
@@ -37,7 +37,7 @@ function carryOut(
 }
 
 export async function delegate(engine: Engine, request: SubagentRequest, call: Call): Promise<ToolResult> {
-  const plans = await planCall(request, engine.parent).finally(() => engine.prestart.forget(call.id));
+  const plans = await planRequest(request, engine.parent).finally(() => engine.prestart.forget(call.id));
   return carryOut(engine, plans, request.chain ?? false, call);
 }
 
@@ -59,14 +59,10 @@ export async function followUp(
   const { cwd, thinkingLevel, timeoutMs, fork } = setup;
   const task = hasHistory ? message : paragraphs(earlier.record.task, message);
   const sameModel = thinkingLevel && { model, thinkingLevel };
-  const plans = await planRequest(
-    { agent, task, label, cwd, timeoutMs, cleanup, background, ...sameModel },
-    engine.parent,
-  );
-  for (const plan of plans) {
-    if (fork && hasHistory) plan.fork = [];
-    if (!hasHistory) plan.notes.push("It had no history yet, so it started over with its task, without the context.");
-  }
+  const request = { agent, task, label, cwd, timeoutMs, cleanup, background, fork: fork && hasHistory, ...sameModel };
+  const plans = await planRequest(request, engine.parent);
+  if (!hasHistory)
+    plans[0]?.notes.push("It had no history yet, so it started over with its task, without the context.");
   if (engine.supervisor.registry.rounds(id).at(-1) !== earlier)
     throw new Error(`${id} has just been continued by another message. Send this one again.`);
   return carryOut(engine, plans, false, call, earlier);

@@ -34,13 +34,14 @@ function extensionSource(source: string, base: string): string {
   return /^(\w{2,}:|git@)/.test(source) ? source : resolveTyped(base, source);
 }
 
-export function bootFor(parent: Parent, settings: Settings, role: Role | undefined, cwd: string): Boot {
+export function bootFor(parent: Parent, settings: Settings, role: Role | undefined, cwd: string, fork = false): Boot {
   const extensions = [
     ...settings.extensions.map((source) => extensionSource(source, configDir())),
     ...(role?.extensions.map((source) => extensionSource(source, dirname(role.file))) ?? []),
   ];
   const nests = role !== undefined && delegates(role, settings);
-  return { cwd, trusted: trustsFolder(parent, cwd), extensions: [...new Set(extensions)], delegates: nests };
+  const sessionId = fork ? parent.ctx.sessionManager.getSessionId() : undefined;
+  return { cwd, sessionId, trusted: trustsFolder(parent, cwd), extensions: [...new Set(extensions)], delegates: nests };
 }
 
 function tasksOf(request: SubagentRequest): { tasks: TaskRequest[]; notes: string[] } {
@@ -89,7 +90,7 @@ function chooseChild(
     return { child: { kind: "acp", name: basename(role.command[0] ?? ""), command: role.command }, notes };
   }
   const choice = chooseModel(task, role, settings, parent);
-  const boot = bootFor(parent, settings, role, cwd);
+  const boot = bootFor(parent, settings, role, cwd, request.fork);
   const missing = boot.extensions.find((source) => source === resolve(source) && !existsSync(source));
   if (missing)
     throw new Error(
@@ -165,19 +166,13 @@ export async function planRequest(request: SubagentRequest, parent: Parent): Pro
       `The depth limit is reached: depth ${ownDepth()} of ${maxDepth} (maxDepth). Do this task yourself.`,
     );
 
+  if (request.fork && parent.toolsSetAside) {
+    throw new Error("fork is refused in coordinator mode, as the child would be a coordinator too. Use context.");
+  }
+
   const attachments = checkAttachments(request.attachments ?? []);
   const plans = await Promise.all(tasks.map((task) => planTask(task, request, catalog, parent)));
   plans[0]?.notes.unshift(...notes, ...catalog.warnings.slice(0, 3).map((warning) => `Config problem: ${warning}`));
-  return plans.map((plan) => ({ ...plan, attachments }));
-}
-
-export async function planCall(request: SubagentRequest, parent: Parent): Promise<Plan[]> {
-  if (request.fork && parent.toolsSetAside) {
-    throw new Error(
-      "fork is refused in coordinator mode, as the child would be a coordinator too. Put what it needs in context.",
-    );
-  }
-  const plans = await planRequest(request, parent);
   const fork = request.fork ? forkHistory(parent) : undefined;
-  return plans.map((plan) => ({ ...plan, fork }));
+  return plans.map((plan) => ({ ...plan, attachments, fork }));
 }

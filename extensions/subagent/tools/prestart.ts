@@ -16,6 +16,7 @@ import { catalogFor } from "./role-list.ts";
 interface Guess {
   agent: string;
   cwd: string;
+  fork: boolean;
 }
 
 /** What the arguments say so far. The folder is passed over while it may be half written. */
@@ -26,6 +27,7 @@ function guessTasks(input: Record<string, unknown>, complete: boolean): Guess[] 
   const items = listed.length > 0 ? listed : [input];
   return items.slice(0, input.chain ? 1 : RUNS_AT_ONCE).map((item, index) => ({
     agent: String(item.agent ?? ""),
+    fork: input.fork === true,
     cwd: cwdOf(item, complete || index < items.length - 1) || cwdOf(input, complete) || ".",
   }));
 }
@@ -76,11 +78,11 @@ export class Prestart {
     const { settings, entries, fatal } = catalogFor(parent);
     if (!settings.prestart || fatal || ownDepth() >= settings.maxDepth) return [];
     void sandboxProblem();
-    const forCalls = [...this.expected.values()].flat().flatMap(({ agent, cwd }) => {
+    const forCalls = [...this.expected.values()].flat().flatMap(({ agent, cwd, fork }) => {
       const role = entries.get(nameKey(agent))?.role;
       const folder = resolveTyped(parent.ctx.cwd, cwd);
       if (role?.command || !isFolder(folder)) return [];
-      return [{ boot: bootFor(parent, settings, role, folder), model: parentModel(parent.ctx) }];
+      return [{ boot: bootFor(parent, settings, role, folder, fork), model: parentModel(parent.ctx) }];
     });
     const room = Math.min(settings.maxConcurrent, settings.maxChildren) - supervisor.live().length;
     return [...(next ? [next] : []), ...forCalls.slice(0, Math.max(0, room))];
