@@ -27,7 +27,7 @@ export default function bridge(pi: ExtensionAPI): void {
 async function serve(pi: ExtensionAPI, ctx: ExtensionCommandContext, orders: Orders): Promise<void> {
   const jobOrder = orders.next("job");
   const gotJob = new AbortController();
-  orders.on("warm", ({ model }) => warmUp(ctx, model, gotJob.signal));
+  orders.on("warm", ({ model }) => warmUp(ctx, model, gotJob.signal).catch(() => {}));
   const { job } = await jobOrder;
   gotJob.abort();
   publishJob(job);

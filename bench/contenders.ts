@@ -1,0 +1,48 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { execa } from "execa";
+import type { Reply } from "../test/rig/model.ts";
+import { ROOT } from "../test/rig/world.ts";
+
+const PEERS = { "pi-subagents": "0.88.1", "@tintinweb/pi-subagents": "0.19.0" };
+const PEER_DIR = join(tmpdir(), "pi-delegate-bench-peers");
+
+export interface Contender {
+  name: string;
+  extension: string;
+  settings?: object;
+  /** The tool calls that run these tasks side by side and block. Undefined if it has no such plain call. */
+  calls(tasks: string[]): Reply["calls"];
+}
+
+const ourCalls = (tasks: string[]): Reply["calls"] => {
+  const items = tasks.map((task) => ({ agent: "scout", task }));
+  return [{ name: "subagent", args: items.length === 1 ? items[0] : { tasks: items } }];
+};
+
+export const OURS: Contender = { name: "pi-delegate", extension: ROOT, calls: ourCalls };
+export const ON_DEMAND: Contender = { ...OURS, name: "pi-delegate, prestart: false", settings: { prestart: false } };
+
+export const PI_SUBAGENTS: Contender = {
+  name: "pi-subagents",
+  extension: join(PEER_DIR, "node_modules/pi-subagents"),
+  calls: ([task, ...more]) =>
+    more.length > 0 ? undefined : [{ name: "subagent", args: { agent: "delegate", task, async: false } }],
+};
+
+export const TINTINWEB: Contender = {
+  name: "@tintinweb/pi-subagents",
+  extension: join(PEER_DIR, "node_modules/@tintinweb/pi-subagents"),
+  calls: (tasks) =>
+    tasks.map((prompt) => ({
+      name: "Agent",
+      args: { subagent_type: "general-purpose", description: "look", run_in_background: false, prompt },
+    })),
+};
+
+export async function installPeers(): Promise<void> {
+  mkdirSync(PEER_DIR, { recursive: true, mode: 0o700 });
+  writeFileSync(join(PEER_DIR, "package.json"), JSON.stringify({ private: true, dependencies: PEERS }));
+  await execa("npm", ["install", "--legacy-peer-deps", "--ignore-scripts"], { cwd: PEER_DIR });
+}

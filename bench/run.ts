@@ -1,0 +1,89 @@
+// npm run bench [rounds]. The method is described in docs/performance.md.
+import { cpus } from "node:os";
+import { installPeers, ON_DEMAND, OURS, PI_SUBAGENTS, TINTINWEB } from "./contenders.ts";
+import { median, Station } from "./measure.ts";
+
+const ROUNDS = Number(process.argv[2] ?? 15);
+
+await installPeers();
+const bare = await Station.create();
+const stations = await Promise.all([OURS, ON_DEMAND, PI_SUBAGENTS, TINTINWEB].map(Station.create));
+const samples = new Map<string, number[]>();
+const key = (name: string | undefined, figure: string): string => `${name}: ${figure}`;
+const record = ({ contender }: Station, figure: string, value: number): void => {
+  samples.set(key(contender?.name, figure), [...(samples.get(key(contender?.name, figure)) ?? []), value]);
+};
+const result = (name: string, figure: string): number => median(samples.get(key(name, figure)) ?? []);
+
+async function measureStartUp(station: Station, counts: boolean): Promise<void> {
+  const [alone, loaded] = [await bare.startUp(), await station.startUp()];
+  if (!counts) return;
+  for (const moment of ["ready", "firstRequest"] as const) {
+    record(station, `bare ${moment}`, alone[moment]);
+    record(station, moment, loaded[moment]);
+  }
+  record(station, "bytes", loaded.bytes - alone.bytes);
+}
+
+try {
+  // Round 0 fills the compile caches, and is not counted.
+  for (let round = 0; round <= ROUNDS; round++) {
+    console.error(`round ${round} of ${ROUNDS}`);
+    const order = [...stations.slice(round % stations.length), ...stations.slice(0, round % stations.length)];
+    for (const [figure, children, writeMs] of [
+      ["one", 1, 1500],
+      ["four", 4, 4000],
+      ["at once", 1, 0],
+    ] as const) {
+      for (const station of order) {
+        const ms = await station.overhead(children, writeMs);
+        if (round > 0) record(station, figure, ms);
+      }
+    }
+    for (const station of order) await measureStartUp(station, round > 0);
+  }
+  for (const station of stations.flatMap((station) => [station, station, station]))
+    record(station, "memory", await station.memoryPerChild());
+
+  const floods = new Map<number, { ms: number; addedMb: number }[]>();
+  for (const mb of [10, 50, 100, 10, 50, 100, 10, 50, 100]) {
+    const flood = await stations[0]?.flood(mb);
+    if (flood) floods.set(mb, [...(floods.get(mb) ?? []), flood]);
+  }
+
+  const whole = (value: number, unit: string): string =>
+    Number.isNaN(value) ? "" : `${Math.round(value).toLocaleString("en")}${unit}`;
+  const startUp = (name: string, moment: string): number => result(name, moment) / result(name, `bare ${moment}`);
+  console.log(`${cpus().length} x ${cpus()[0]?.model}, Node ${process.versions.node}, medians of ${ROUNDS} rounds\n`);
+  console.log(
+    "| | One child | Four | One, call all at once | Memory per child | Bytes per request | Start-up | Start to first request |",
+  );
+  console.log("|---|---|---|---|---|---|---|---|");
+  for (const { name } of [OURS, ON_DEMAND, PI_SUBAGENTS, TINTINWEB]) {
+    const times = ["one", "four", "at once"].map((figure) => whole(result(name, figure), " ms"));
+    const starts = ["ready", "firstRequest"].map((moment) => `${startUp(name, moment).toFixed(2)}x`);
+    console.log(
+      `| ${[name, ...times, whole(Math.max(0, result(name, "memory")), " MB"), whole(result(name, "bytes"), ""), ...starts].join(" | ")} |`,
+    );
+  }
+
+  console.log("\n| Events from one child | Time | Added to the parent's peak memory, at worst |\n|---|---|---|");
+  const worstMb = (mb: number): number => Math.max(...(floods.get(mb) ?? []).map(({ addedMb }) => addedMb));
+  for (const [mb, runs] of floods)
+    console.log(`| ${mb} MB | ${whole(median(runs.map(({ ms }) => ms)), " ms")} | ${whole(worstMb(mb), " MB")} |`);
+
+  const against = (peer: string, figure: string): number => result(OURS.name, figure) / result(peer, figure);
+  const targets: [string, number, number][] = [
+    ["One child, against pi-subagents", against(PI_SUBAGENTS.name, "one"), 1],
+    ["One child, against tintinweb", against(TINTINWEB.name, "one"), 2],
+    ["Four children, against tintinweb", against(TINTINWEB.name, "four"), 1.25],
+    ["Start-up, against bare pi", startUp(OURS.name, "ready"), 1.25],
+    ["Bytes per request", result(OURS.name, "bytes"), 4000],
+    ["MB added by 100 MB of events", worstMb(100), 50],
+  ];
+  console.log("\n| Target | Measured | At most | |\n|---|---|---|---|");
+  for (const [name, value, limit] of targets)
+    console.log(`| ${name} | ${Number(value.toFixed(2))} | ${limit} | ${value <= limit ? "met" : "MISSED"} |`);
+} finally {
+  for (const { world } of [bare, ...stations]) world.destroy();
+}
