@@ -7,7 +7,7 @@ import { type Boot, bootCommand } from "./pi-boot.ts";
 import { PiEventReader, WANTED_EVENTS } from "./pi-events.ts";
 
 /** Lets the parent send its next request before the child's exit competes for the processor. */
-const REAP_DELAY_MS = 50;
+const REAP_DELAY_MS = 150;
 
 /** A booted pi that serves one job. */
 export class PiChild {
