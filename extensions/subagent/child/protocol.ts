@@ -69,6 +69,7 @@ export type Notice =
 
 export function matchesTool(patterns: readonly string[], name: string): boolean {
   return patterns.some((pattern) => {
+    if (!pattern.includes("*")) return pattern.toLowerCase() === name.toLowerCase();
     const literals = pattern.split("*").map((part) => part.replace(/\W/g, "\\$&"));
     return new RegExp(`^${literals.join(".*")}$`, "i").test(name);
   });

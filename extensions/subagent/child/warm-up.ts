@@ -9,6 +9,8 @@ import * as pi from "@earendil-works/pi-coding-agent";
 
 /** These send to `baseUrl` and nowhere else. */
 const REHEARSABLE = ["openai-completions", "openai-responses", "anthropic-messages"];
+/** V8 speeds code up only after it has run a few times. */
+const TURNS = 8;
 const PROVIDER = "pi-delegate-rehearsal";
 const REPLY = 'data: {"choices":[{"delta":{"content":"."},"finish_reason":"stop"}],"usage":{}}\n\ndata: [DONE]\n\n';
 
@@ -18,7 +20,7 @@ export async function warmUp(ctx: pi.ExtensionContext, real: Model<Api>, gotJob:
   const proxied = Object.keys(process.env).some((name) => /^https?_proxy$/i.test(name));
   if (gotJob.aborted || proxied || !REHEARSABLE.includes(real.api)) return;
 
-  const server = createServer((request, response) => request.resume().on("end", () => response.end(REPLY)));
+  const server = createServer((request, response) => request.resume().on("end", () => response.setHeader("connection", "close").end(REPLY)));
   try {
     await once(server.listen(0, "127.0.0.1"), "listening");
     const baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
@@ -30,7 +32,7 @@ export async function warmUp(ctx: pi.ExtensionContext, real: Model<Api>, gotJob:
     const sessionManager = pi.SessionManager.inMemory();
     const { session } = await pi.createAgentSession({ modelRuntime, settingsManager, resourceLoader, sessionManager });
     await session.setModel(model);
-    if (!gotJob.aborted) await session.prompt(".");
+    for (let turn = 0; turn < TURNS && !gotJob.aborted; turn++) await session.prompt(".");
     session.dispose();
   } finally {
     server.close().closeAllConnections();
