@@ -1,15 +1,14 @@
 // Ties the engine to the life of one pi session, and loads it only when something needs it.
 import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
-import {
-  type ExtensionAPI,
-  type ExtensionContext,
-  hasTrustRequiringProjectResources,
-  type SessionShutdownEvent,
-} from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, SessionShutdownEvent } from "@earendil-works/pi-coding-agent";
+import { CONFIG_DIR_NAME, getAgentDir, hasTrustRequiringProjectResources } from "@earendil-works/pi-coding-agent";
+import { ownJob } from "./child/protocol.ts";
 import type { Parent } from "./config/parent.ts";
-import { owedDir, sessionRunsDir } from "./config/paths.ts";
+import { configDir, hasRoleFiles, owedDir, sessionRunsDir } from "./config/paths.ts";
 import type { Engine } from "./tools/engine.ts";
+import { builtInRoles, roleList } from "./tools/role-list.ts";
 
 type Runtime = typeof import("./runtime.ts");
 
@@ -23,17 +22,17 @@ interface Carried {
 const carriedKey = (ctx: ExtensionContext): symbol =>
   Symbol.for(`pi-delegate.reload.${ctx.sessionManager.getSessionId()}`);
 
-let roleListModule: Promise<typeof import("./tools/role-list.ts")> | undefined;
+let catalogModule: Promise<typeof import("./config/catalog.ts")> | undefined;
 let runtimeModule: Promise<Runtime> | undefined;
 
-function loadRoleList(): Promise<typeof import("./tools/role-list.ts")> {
-  roleListModule ??= import("./tools/role-list.ts");
-  return roleListModule;
+function importCatalog(): Promise<typeof import("./config/catalog.ts")> {
+  catalogModule ??= import("./config/catalog.ts");
+  return catalogModule;
 }
 
 /** One after the other: pi's loader would hand a second import the half-loaded modules of the first. */
 function loadRuntime(): Promise<Runtime> {
-  runtimeModule ??= loadRoleList().then(() => import("./runtime.ts"));
+  runtimeModule ??= importCatalog().then(() => import("./runtime.ts"));
   return runtimeModule;
 }
 
@@ -95,8 +94,12 @@ export class Session {
     if (this.engine) act(this.engine);
   }
 
+  /** The parsers take a fifth as long to load as pi itself, so they wait until there is a file of the user's to read. */
   async refreshRoleList(ctx: ExtensionContext): Promise<void> {
-    this.roleList = (await loadRoleList()).roleList(this.parent(ctx));
+    const folders = [getAgentDir(), configDir(), join(ctx.cwd, CONFIG_DIR_NAME)];
+    const configured = folders.some(hasRoleFiles) || existsSync(join(configDir(), "settings.json")) || ownJob();
+    const catalog = configured && (await importCatalog());
+    this.roleList = roleList(catalog ? catalog.usableRoles(catalog.loadCatalog(this.parent(ctx))) : builtInRoles());
   }
 
   async shutDown({ reason }: SessionShutdownEvent, ctx: ExtensionContext): Promise<void> {

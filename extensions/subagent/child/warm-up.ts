@@ -20,7 +20,9 @@ export async function warmUp(ctx: pi.ExtensionContext, real: Model<Api>, gotJob:
   const proxied = Object.keys(process.env).some((name) => /^https?_proxy$/i.test(name));
   if (gotJob.aborted || proxied || !REHEARSABLE.includes(real.api)) return;
 
-  const server = createServer((request, response) => request.resume().on("end", () => response.setHeader("connection", "close").end(REPLY)));
+  const server = createServer((request, response) =>
+    request.resume().on("end", () => response.setHeader("connection", "close").end(REPLY)),
+  );
   try {
     await once(server.listen(0, "127.0.0.1"), "listening");
     const baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;

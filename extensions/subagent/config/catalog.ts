@@ -6,12 +6,12 @@ import { ownJob } from "../child/protocol.ts";
 import { listSome, messageOf, oneLine } from "../text/format.ts";
 import { didYouMean, findName, nameKey } from "../text/names.ts";
 import { problemAt } from "./files.ts";
-import { configDir, PACKAGE_DIR, resolveTyped } from "./paths.ts";
+import type { Parent } from "./parent.ts";
+import { BUILT_IN_ROLES, configDir, hasRoleFiles, resolveTyped } from "./paths.ts";
 import type { Role, RoleEntry } from "./role.ts";
 import { type RoleFile, readMarkdownRole, readRoleList } from "./role-files.ts";
 import { type LoadedSettings, loadSettings } from "./settings.ts";
-
-export const BUILT_IN_ROLES = join(PACKAGE_DIR, "agents", "agents.yaml");
+import { isExplicitlyTrusted } from "./trust.ts";
 
 export interface Catalog extends LoadedSettings {
   entries: Map<string, RoleEntry>;
@@ -45,11 +45,11 @@ function listedRoles(folder: string): RoleFile[] {
   return ["agents.yml", "agents.yaml"].flatMap((name) => readRoleList(join(folder, name)) ?? []);
 }
 
-export function loadCatalog(cwd: string, isTrusted: () => boolean): Catalog {
+export function loadCatalog(parent: Parent): Catalog {
   const loaded = loadSettings();
-  const project = join(cwd, CONFIG_DIR_NAME);
-  const hasProjectRoles = ["agents", "agents.yaml", "agents.yml"].some((name) => existsSync(join(project, name)));
-  const trusted = hasProjectRoles && isTrusted();
+  const project = join(parent.ctx.cwd, CONFIG_DIR_NAME);
+  const hasProjectRoles = hasRoleFiles(project);
+  const trusted = hasProjectRoles && isExplicitlyTrusted(parent);
   const roleDirs = loaded.settings.roleDirs.map((folder) => resolveTyped(configDir(), folder));
   const sources = [
     [readRoleList(BUILT_IN_ROLES) ?? { entries: [] }],

@@ -1,11 +1,17 @@
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 
 export const PACKAGE_DIR = resolve(import.meta.dirname, "../../..");
+export const BUILT_IN_ROLES = join(PACKAGE_DIR, "agents", "agents.yaml");
 
 export function configDir(): string {
   return join(dirname(resolve(getAgentDir())), "piex-dev", "subagent");
+}
+
+export function hasRoleFiles(folder: string): boolean {
+  return ["agents", "agents.yaml", "agents.yml"].some((name) => existsSync(join(folder, name)));
 }
 
 export function sessionRunsDir(sessionId: string): string {

@@ -6,7 +6,6 @@ import { MB } from "../text/format.ts";
 export const MAX_LINE_BYTES = 16 * MB;
 
 const NEWLINE = 0x0a;
-const LINE_END = Buffer.from("\n");
 const EVENT_START = Buffer.from('{"type":"');
 const EVENT_TYPE = /^\{"type":"(\w+)"/;
 
@@ -29,16 +28,14 @@ export function eventDecoder(
     return type !== undefined && !wanted.has(type);
   };
   const hold = (piece: Buffer): void => {
-    if (skipping) return;
-    skipping =
-      heldBytes + piece.length > maxBytes ||
-      (heldBytes < 64 && isUnwanted(Buffer.concat([...held, piece.subarray(0, 64)])));
-    held.push(piece);
+    skipping ||= heldBytes + piece.length > maxBytes || (heldBytes === 0 && isUnwanted(piece));
     heldBytes += piece.length;
     if (skipping) held = [];
+    else held.push(piece);
   };
   const endLine = (): void => {
-    const line = Buffer.concat([...held, LINE_END]);
+    // Copies only a line that came in pieces.
+    const line = (held.length === 1 && held[0]) || Buffer.concat(held);
     // Stray output that lacks a line break ends up in front of the next event.
     const start = line.indexOf(EVENT_START);
     if (start >= 0 && !isUnwanted(line.subarray(start))) parser.write(line.subarray(start));
@@ -51,7 +48,7 @@ export function eventDecoder(
     write(chunk: Buffer, _encoding, done) {
       let from = 0;
       for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, from)) {
-        hold(chunk.subarray(from, end));
+        hold(chunk.subarray(from, end + 1));
         endLine();
         from = end + 1;
       }

@@ -8,7 +8,7 @@ import { type Ending, isLive, resultsIn, runKey } from "./result.ts";
 
 // Bounds on what a run keeps in memory. Its transcript has the rest.
 const MAX_EARLIER_TEXT = 32 * KB;
-const MAX_STREAMED_TEXT = 4 * MB;
+const MAX_STREAMED_TEXT = MB;
 const MAX_TOOL_CALLS = 50;
 const MAX_NOTES = 20;
 const MAX_CHILDREN = 32;

@@ -1,6 +1,6 @@
 // The subagents tool.
 import { setImmediate as nextTick } from "node:timers/promises";
-import { usableRoles } from "../config/catalog.ts";
+import { loadCatalog, usableRoles } from "../config/catalog.ts";
 import { MAX_REPORT_BYTES } from "../delivery/report.ts";
 import type { Run } from "../runs/run.ts";
 import { firstBytes } from "../text/format.ts";
@@ -9,7 +9,7 @@ import type { ControlRequest } from "./declarations.ts";
 import { followUp } from "./delegate.ts";
 import type { Engine } from "./engine.ts";
 import { describeRun, listRuns, logOf } from "./inspection.ts";
-import { catalogFor, roleLines } from "./role-list.ts";
+import { roleLines } from "./role-list.ts";
 import { type Call, handOver, type ToolResult, textResult, waitFor, withClaim } from "./waiting.ts";
 
 export const DEFAULT_LOG_LIMIT = 20;
@@ -75,7 +75,7 @@ export async function send(
 }
 
 function listRoles({ parent }: Engine, filter = ""): string {
-  const roles = usableRoles(catalogFor(parent)).filter((role) =>
+  const roles = usableRoles(loadCatalog(parent)).filter((role) =>
     nameKey(role.name + role.description).includes(nameKey(filter)),
   );
   const lines = roleLines(roles, Math.max(40, Math.floor(MAX_REPORT_BYTES / (roles.length + 1)) - 70));

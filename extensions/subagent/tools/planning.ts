@@ -4,7 +4,7 @@ import { basename, dirname, resolve } from "node:path";
 import { checkAttachments } from "../briefing/attachments.ts";
 import { forkHistory } from "../briefing/history.ts";
 import { memoryFile } from "../briefing/memory.ts";
-import { type Catalog, findRole } from "../config/catalog.ts";
+import { type Catalog, findRole, loadCatalog } from "../config/catalog.ts";
 import { MAX_TIMER_MS } from "../config/fields.ts";
 import { chooseModel, modelName, parentModel } from "../config/models.ts";
 import type { Parent } from "../config/parent.ts";
@@ -20,7 +20,6 @@ import { MB, oneLine } from "../text/format.ts";
 import { nameKey } from "../text/names.ts";
 import { SHAPE } from "./arguments.ts";
 import { type SubagentRequest, subagentParameters, type TaskRequest } from "./declarations.ts";
-import { catalogFor } from "./role-list.ts";
 
 export const MAX_TASKS = 8;
 const MAX_INPUT_BYTES = 16 * MB;
@@ -153,10 +152,10 @@ async function planTask(task: TaskRequest, request: SubagentRequest, catalog: Ca
 
 export async function planRequest(request: SubagentRequest, parent: Parent): Promise<Plan[]> {
   const { tasks, notes } = tasksOf(request);
-  let catalog = catalogFor(parent);
+  let catalog = loadCatalog(parent);
   if (catalog.withheld && tasks.some(({ agent }) => !catalog.entries.has(nameKey(agent)))) {
     await askForTrust(parent);
-    catalog = catalogFor(parent);
+    catalog = loadCatalog(parent);
   }
   const { maxDepth } = catalog.settings;
   if (catalog.fatal)

@@ -1,5 +1,6 @@
 // Boots children while the model is still writing the call that will need them.
 import type { ToolCall } from "@earendil-works/pi-ai";
+import { loadCatalog } from "../config/catalog.ts";
 import { parentModel } from "../config/models.ts";
 import type { Parent } from "../config/parent.ts";
 import { resolveTyped } from "../config/paths.ts";
@@ -11,7 +12,6 @@ import type { Supervisor } from "../runs/supervisor.ts";
 import { isRecord } from "../text/calls.ts";
 import { nameKey } from "../text/names.ts";
 import { bootFor, isFolder } from "./planning.ts";
-import { catalogFor } from "./role-list.ts";
 
 interface Guess {
   agent: string;
@@ -75,7 +75,7 @@ export class Prestart {
     const { parent, supervisor } = this;
     const next = supervisor.nextBoot();
     if (!next && this.expected.size === 0) return [];
-    const { settings, entries, fatal } = catalogFor(parent);
+    const { settings, entries, fatal } = loadCatalog(parent);
     if (!settings.prestart || fatal || ownDepth() >= settings.maxDepth) return [];
     void sandboxProblem();
     const forCalls = [...this.expected.values()].flat().flatMap(({ agent, cwd, fork }) => {

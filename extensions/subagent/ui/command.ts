@@ -2,7 +2,7 @@
 import { contentText } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
-import { usableRoles } from "../config/catalog.ts";
+import { loadCatalog, usableRoles } from "../config/catalog.ts";
 import { loadSettings } from "../config/settings.ts";
 import type { Run } from "../runs/run.ts";
 import { count, inert, messageOf, oneLine } from "../text/format.ts";
@@ -12,7 +12,6 @@ import { setCoordinator } from "../tools/coordinator.ts";
 import { delegate } from "../tools/delegate.ts";
 import type { Engine } from "../tools/engine.ts";
 import { describeRun, listRuns, logOf, runLine } from "../tools/inspection.ts";
-import { catalogFor } from "../tools/role-list.ts";
 import type { Call } from "../tools/waiting.ts";
 import { overview } from "./listing.ts";
 import { watchInPane } from "./pane.ts";
@@ -177,7 +176,7 @@ export function complete(engine: Engine, line: string): AutocompleteItem[] | nul
   const options = (): [string, string?][] => {
     if (typed === undefined) return Object.entries(SUBCOMMANDS).map(([word, { usage }]) => [word, usage]);
     if (kind === "roles")
-      return usableRoles(catalogFor(engine.parent)).map((role) => [role.name.replaceAll(" ", "-"), role.description]);
+      return usableRoles(loadCatalog(engine.parent)).map((role) => [role.name.replaceAll(" ", "-"), role.description]);
     if (kind !== "runs") return kind.map((word) => [word]);
     const runs = listedRuns(engine).map(({ record }): [string, string?] => [
       record.id,

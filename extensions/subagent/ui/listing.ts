@@ -1,8 +1,8 @@
 // What a bare /subagents shows.
-import { BUILT_IN_ROLES, type Catalog, isAllowed } from "../config/catalog.ts";
+import { type Catalog, isAllowed, loadCatalog } from "../config/catalog.ts";
 import { chooseModel, modelName } from "../config/models.ts";
 import type { Parent } from "../config/parent.ts";
-import { configDir, withTilde } from "../config/paths.ts";
+import { BUILT_IN_ROLES, configDir, withTilde } from "../config/paths.ts";
 import type { Role } from "../config/role.ts";
 import { sandboxProblem } from "../config/sandbox.ts";
 import { chooseTools } from "../config/tools.ts";
@@ -10,7 +10,6 @@ import { askForTrust } from "../config/trust.ts";
 import { messageOf, oneLine } from "../text/format.ts";
 import type { Engine } from "../tools/engine.ts";
 import { runLine } from "../tools/inspection.ts";
-import { catalogFor } from "../tools/role-list.ts";
 
 function setupLines(role: Role, { settings }: Catalog, parent: Parent): string[] {
   const tools = chooseTools(role, settings, parent, role.memory !== undefined);
@@ -37,8 +36,8 @@ function roleLines(role: Role, catalog: Catalog, parent: Parent): string[] {
 }
 
 export async function overview({ parent, supervisor }: Engine): Promise<string> {
-  if (catalogFor(parent).withheld) await askForTrust(parent);
-  const catalog = catalogFor(parent);
+  if (loadCatalog(parent).withheld) await askForTrust(parent);
+  const catalog = loadCatalog(parent);
   const noSandbox = await sandboxProblem();
   const problems = [...catalog.problems, ...supervisor.store.problems];
   if (catalog.fatal) problems.push("Nothing runs until the settings are mended, since they hold restrictions.");
