@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { execa } from "execa";
 import {
@@ -8,7 +8,6 @@ import {
   expect,
   expectNoChildren,
   filesBelow,
-  fixture,
   gate,
   never,
   statuses,

@@ -3,14 +3,8 @@ import { type ExtensionAPI, VERSION } from "@earendil-works/pi-coding-agent";
 import { RESULT_MESSAGE } from "./runs/result.ts";
 import { Session } from "./session.ts";
 import { mendControlArguments, mendSubagentArguments } from "./tools/arguments.ts";
-import { COORDINATOR_PROMPT, restoreCoordinator, setCoordinator } from "./tools/coordinator.ts";
-import {
-  SUBAGENT_DESCRIPTION,
-  SUBAGENTS_DESCRIPTION,
-  subagentOutput,
-  subagentParameters,
-  subagentsParameters,
-} from "./tools/declarations.ts";
+import { coordinatorPrompt, restoreCoordinator, setCoordinator } from "./tools/coordinator.ts";
+import * as declared from "./tools/declarations.ts";
 import { DETACH_KEY, renderControlCall, renderPush, renderResult, renderSubagentCall } from "./ui/renderers.ts";
 
 const OLDEST_PI = "1.9.1";
@@ -32,10 +26,10 @@ function registerTools(pi: ExtensionAPI, session: Session): void {
   pi.registerTool({
     name: "subagent",
     label: "Subagent",
-    description: SUBAGENT_DESCRIPTION,
-    parameters: subagentParameters,
-    outputSchema: subagentOutput,
-    prepareLoadout: () => ({ descriptions: { subagent: `${SUBAGENT_DESCRIPTION}\n${session.roleList}` } }),
+    description: declared.SUBAGENT_DESCRIPTION,
+    parameters: declared.subagentParameters,
+    outputSchema: declared.subagentOutput,
+    prepareLoadout: () => ({ descriptions: { subagent: `${declared.SUBAGENT_DESCRIPTION}\n${session.roleList}` } }),
     prepareArguments: mendSubagentArguments,
     renderCall: renderSubagentCall,
     renderResult,
@@ -47,8 +41,8 @@ function registerTools(pi: ExtensionAPI, session: Session): void {
   pi.registerTool({
     name: "subagents",
     label: "Subagents",
-    description: SUBAGENTS_DESCRIPTION,
-    parameters: subagentsParameters,
+    description: declared.SUBAGENTS_DESCRIPTION,
+    parameters: declared.subagentsParameters,
     prepareArguments: mendControlArguments,
     renderCall: renderControlCall,
     renderResult,
@@ -86,7 +80,7 @@ function followSession(pi: ExtensionAPI, session: Session): void {
 function followTurns(pi: ExtensionAPI, session: Session): void {
   pi.on("before_agent_start", async (event, ctx) => {
     await session.refreshRoleList(ctx);
-    if (session.parent(ctx).toolsSetAside) event.systemPromptOptions.sections.coordinator = COORDINATOR_PROMPT;
+    event.systemPromptOptions.sections.coordinator = coordinatorPrompt(session.parent(ctx));
     return event.messageType === "user" ? { message: session.engine?.courier.onPrompt() } : undefined;
   });
   pi.on("context_with_system", ({ messages }, ctx) => {

@@ -1,4 +1,5 @@
 // The words that a child is given, beside its role's own prompt.
+import { contentText, type Message } from "@earendil-works/pi-ai";
 import { MEMORY_TOOL } from "../child/protocol.ts";
 
 const PREVIOUS = "{previous}";
@@ -17,7 +18,7 @@ export interface Situation {
   canRemember: boolean;
 }
 
-export function tagged(tag: string, text: string): string {
+function tagged(tag: string, text: string): string {
   return `<${tag}>\n${text}\n</${tag}>`;
 }
 
@@ -42,10 +43,10 @@ export function firstMessage({ task, context }: Assignment, diff: string | undef
 
 export function guidance({ readOnly, levelsBelow, notes, canRemember }: Situation): string {
   return paragraphs(
-    "Another agent handed you this task. Nobody can answer questions while you work, and only your last message is passed back, so make it complete.",
+    "Another agent handed you this task, and nobody can answer questions while you work.",
+    "Only your last message is passed back, so make it complete.",
     readOnly && "You are read-only: do not create, change or delete files in the project.",
-    levelsBelow > 0 &&
-      `You may delegate with the subagent tool. Levels of delegation remaining below you: ${levelsBelow}.`,
+    levelsBelow > 0 && `You may use the subagent tool. Levels of delegation remaining below you: ${levelsBelow}.`,
     notes && `Notes from earlier runs of your role:\n${tagged("memory", notes)}`,
     canRemember && `Use the ${MEMORY_TOOL} tool for a fact that later runs of your role should know.`,
   );
@@ -53,8 +54,15 @@ export function guidance({ readOnly, levelsBelow, notes, canRemember }: Situatio
 
 /** A fork and an outside agent keep their system prompt, so the role comes with the first message. */
 export function roleAsMessage(systemPrompt: string, situation: string, forkTools?: string[]): string {
-  const fork =
-    forkTools &&
-    `You are now a subagent, forked from the conversation above. Do only the task below. Tools that you may use: ${forkTools.join(", ") || "none"}. Any other is refused.`;
-  return tagged("role", paragraphs(fork, systemPrompt, situation));
+  const forked = "You are now a subagent, forked from the conversation above. Do only the task below.";
+  const tools = `Tools that you may use: ${forkTools?.join(", ") || "none"}. Any other is refused.`;
+  return tagged("role", paragraphs(forkTools && `${forked} ${tools}`, systemPrompt, situation));
+}
+
+/** An earlier conversation as text, for an outside agent that cannot load it. */
+export function recap(history: Message[]): string {
+  const lines = history.flatMap(({ role, content }) =>
+    role === "toolResult" ? [] : `${role}: ${contentText(content)}`,
+  );
+  return lines.length > 0 ? `${tagged("earlier_conversation", paragraphs(...lines))}\n\n` : "";
 }

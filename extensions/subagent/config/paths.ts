@@ -25,10 +25,7 @@ export function owedDir(runsDir: string): string {
 
 /** Resolves a path as a user types it, `~` included. */
 export function resolveTyped(base: string, path: string): string {
-  return resolve(
-    base,
-    path.replace(/^~(?=$|[\\/])/, () => homedir()),
-  );
+  return resolve(base, /^~($|[\\/])/.test(path) ? join(homedir(), path.slice(1)) : path);
 }
 
 export function isWithin(folder: string, path: string): boolean {

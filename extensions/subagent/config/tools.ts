@@ -62,7 +62,8 @@ export function chooseTools(role: Role, settings: Settings, parent: Parent, hasM
     if (nearMiss(name, CHANGING_TOOLS)) throw new Error(`The role ${role.name} cannot run: ${problem}`);
     if (!hasExtensions) notes.push(problem);
   }
-  if (readOnly) deny.push("edit", "write");
+  // Only bash is put in the sandbox, and only Windows has no other shell.
+  if (readOnly) deny.push("edit", "write", ...(process.platform === "win32" ? [] : ["powershell"]));
   if (!nests) deny.push(...DELEGATION_TOOLS);
   if (!hasMemory && !hasExtensions) deny.push(MEMORY_TOOL);
 

@@ -55,10 +55,8 @@ export function report(runs: Run[], store: Store, cap = runs.length): string {
     return { run, header: headerLine(result), body, shrunk: index >= cap, bytes: Buffer.byteLength(body) };
   });
   const frames = parts.reduce((sum, { header, run }) => sum + Buffer.byteLength(header + run.dir) + POINTER_BYTES, 0);
-  const shares = fairShares(
-    parts.map(({ bytes }) => bytes),
-    MAX_REPORT_BYTES - frames,
-  );
+  const wants = parts.map(({ bytes }) => bytes);
+  const shares = fairShares(wants, MAX_REPORT_BYTES - frames);
   const texts = parts.map(({ run, header, body, shrunk, bytes }, index) => {
     const share = shares[index] ?? 0;
     const cut = share < bytes || (shrunk && run.record.output !== "");

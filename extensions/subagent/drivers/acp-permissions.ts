@@ -8,7 +8,7 @@ export interface PermissionRules {
   /** The role says `permissions: allow`. */
   allowed: boolean;
   /** Absent where there is nobody to ask. */
-  ask?: (action: string, signal: AbortSignal) => Promise<boolean>;
+  ask?: (action: string) => Promise<boolean>;
 }
 
 const HARMLESS: ToolKind[] = ["read", "search", "think", "fetch"];
@@ -21,28 +21,22 @@ const PI_TOOL: Partial<Record<ToolKind, string>> = {
   execute: "bash",
 };
 
-async function refusalReason(
-  rules: PermissionRules,
-  kind: ToolKind,
-  action: string,
-  signal: AbortSignal,
-): Promise<string | undefined> {
+async function refusalReason(rules: PermissionRules, kind: ToolKind, action: string): Promise<string | undefined> {
   const tool = PI_TOOL[kind];
   if (rules.readOnly && !HARMLESS.includes(kind)) return "the role is read-only";
   if (tool && !permitsTool(rules.tools, tool)) return `the role may not use ${tool}`;
   if (rules.allowed) return undefined;
   if (!rules.ask) return 'there is nobody to ask, and the role does not say "permissions: allow"';
-  return (await rules.ask(action, signal)) ? undefined : "the user said no";
+  return (await rules.ask(action)) ? undefined : "the user said no";
 }
 
 export async function answerPermission(
   { toolCall, options }: RequestPermissionRequest,
   rules: PermissionRules,
-  signal: AbortSignal,
   note: (text: string) => void,
 ): Promise<RequestPermissionResponse> {
   const action = describeCall(toolCall.title ?? "an unnamed action", toolCall.rawInput);
-  const reason = await refusalReason(rules, toolCall.kind ?? "other", action, signal);
+  const reason = await refusalReason(rules, toolCall.kind ?? "other", action);
   if (reason) note(`Refused "${action}": ${reason}.`);
   // Never "always": the agent would remember it beyond this run.
   const option = options.find(({ kind }) => kind === (reason ? "reject_once" : "allow_once"));

@@ -1,7 +1,7 @@
 // Turns an outside agent's session updates into the events and messages that a pi child would give.
 import { resolve } from "node:path";
 import type { SessionUpdate, StopReason, ToolCallUpdate } from "@agentclientprotocol/sdk";
-import type { AssistantMessage, ToolCall } from "@earendil-works/pi-ai";
+import type { AssistantMessage, Message, ToolCall } from "@earendil-works/pi-ai";
 import { describeCall, isRecord } from "../text/calls.ts";
 import { oneLine } from "../text/format.ts";
 import { noUsage } from "../text/usage.ts";
@@ -57,9 +57,7 @@ export class AcpUpdateReader {
     const answer = this.text;
     this.endMessage("stop");
     if (reason !== "end_turn") return { error: FAILURES[reason] ?? `The agent stopped with "${reason}".` };
-    return answer.trim()
-      ? { answer }
-      : { error: "The agent ended its turn without an answer. Its model may have failed." };
+    return answer.trim() ? { answer } : { error: "The agent ended without an answer. Its model may have failed." };
   }
 
   private readCall(update: ToolCallUpdate): void {
@@ -79,22 +77,12 @@ export class AcpUpdateReader {
     this.endMessage("toolUse", { type: "toolCall", id, name, arguments: input });
     const isError = call.status === "failed";
     const parts = call.content ?? [];
-    const content = parts.flatMap((part) =>
-      part.type === "content" && part.content.type === "text"
-        ? [{ type: "text" as const, text: part.content.text }]
-        : [],
-    );
-    this.listener.emit({
-      type: "message",
-      message: { role: "toolResult", toolCallId: id, toolName: name, content, isError, timestamp: Date.now() },
-    });
+    const blocks = parts.filter((part) => part.type === "content").map((part) => part.content);
+    const content = blocks.filter((block) => block.type === "text");
+    this.emitMessage({ role: "toolResult", toolCallId: id, toolName: name, content, isError, timestamp: Date.now() });
     const changes = !isError && ["edit", "delete", "move"].includes(call.kind ?? "");
-    const paths = [...(call.locations ?? []), ...parts.filter((part) => part.type === "diff")];
-    this.listener.emit({
-      type: "callEnd",
-      id,
-      changedFiles: changes ? paths.map(({ path }) => resolve(this.agent.cwd, path)) : [],
-    });
+    const paths = changes ? [...(call.locations ?? []), ...parts.filter((part) => part.type === "diff")] : [];
+    this.listener.emit({ type: "callEnd", id, changedFiles: paths.map(({ path }) => resolve(this.agent.cwd, path)) });
   }
 
   /** ACP reports the total for the session. An agent that counts afresh after a load reports less than before. */
@@ -110,9 +98,10 @@ export class AcpUpdateReader {
     this.text = "";
     if (content.length === 0) return;
     const source = { api: "acp", provider: "acp", model: this.agent.name };
-    this.listener.emit({
-      type: "message",
-      message: { role: "assistant", content, stopReason, ...source, usage: noUsage(), timestamp: Date.now() },
-    });
+    this.emitMessage({ role: "assistant", content, stopReason, ...source, usage: noUsage(), timestamp: Date.now() });
+  }
+
+  private emitMessage(message: Message): void {
+    this.listener.emit({ type: "message", message });
   }
 }

@@ -13,6 +13,8 @@ import { findTagged, type ProcessInfo, TAG_VARIABLE, withDescendants } from "./p
 import { guard } from "./watchdog.ts";
 
 const GRACE_MS = 5000;
+/** Lets the parent send its next request before a finished child's exit competes for the processor. */
+const REAP_DELAY_MS = 150;
 const STDERR_KEPT = 128 * KB;
 const STDERR_SHOWN = 2 * KB;
 
@@ -77,14 +79,15 @@ export class ChildProcess {
     return tail ? ` Its stderr ended with:\n${tail}` : "";
   }
 
-  /** Names the processes that are ours but have cut loose from the child. */
-  leftovers(): string[] {
-    const ours = this.find();
-    const attached = withDescendants(
-      ours.filter(({ pid }) => pid === this.node.pid),
-      ours,
-    );
-    return ours.filter((info) => !attached.includes(info)).map(({ name }) => name);
+  /** Resolves to the names of the processes that had cut loose from the child. */
+  async stop(how: "finished" | "interrupted", mayHaveSpawned: boolean): Promise<string[]> {
+    const ours = mayHaveSpawned ? this.find() : [];
+    const attached = withDescendants(ours, ({ pid }) => pid === this.node.pid);
+    const leftovers = ours.filter((info) => !attached.includes(info)).map(({ name }) => name);
+    const reaped = this.reap(how === "finished" && leftovers.length === 0 ? REAP_DELAY_MS : 0);
+    // A child that is cut short may be in the middle of an edit, so its result waits for its exit.
+    if (how === "interrupted") await Promise.race([this.exited, reaped]);
+    return leftovers;
   }
 
   /** SIGTERM, then SIGKILL for what outlasts the grace period. Resolves when nothing is left. */

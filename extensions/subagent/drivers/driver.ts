@@ -4,7 +4,7 @@ import type { Usage } from "@earendil-works/pi-ai";
 import type { CompactionEntry } from "@earendil-works/pi-coding-agent";
 
 export type ChildEvent =
-  | { type: "started" }
+  | { type: "started"; sessionId?: string }
   | { type: "text"; delta: string }
   | { type: "message"; message: AgentMessage }
   | { type: "call"; id: string; summary: string }
@@ -12,7 +12,6 @@ export type ChildEvent =
   | { type: "usage"; usage: Usage; provider: string; model: string; final?: boolean }
   | { type: "nested"; results: unknown }
   | { type: "compacted"; entry: CompactionEntry; keptMessages: number }
-  | { type: "session"; id: string }
   | { type: "note"; text: string };
 
 export type Outcome = { answer: string } | { error: string };

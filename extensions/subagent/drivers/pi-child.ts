@@ -6,9 +6,6 @@ import { eventDecoder } from "./event-lines.ts";
 import { type Boot, bootCommand } from "./pi-boot.ts";
 import { PiEventReader, WANTED_EVENTS } from "./pi-events.ts";
 
-/** Lets the parent send its next request before the child's exit competes for the processor. */
-const REAP_DELAY_MS = 150;
-
 /** A booted pi that serves one job. */
 export class PiChild {
   readonly process: ChildProcess;
@@ -52,14 +49,7 @@ export class PiChild {
       steer: (text, taken) => this.send({ type: "steer", id: steers.push(taken) - 1, text }),
       restrictTools: (only) => this.send({ type: "restrict", only }),
       stderrTail,
-      stop: async (how) => {
-        const leftovers = mayHaveSpawned ? this.process.leftovers() : [];
-        const calm = how === "finished" && leftovers.length === 0;
-        const reaped = this.process.reap(calm ? REAP_DELAY_MS : 0);
-        // A child that is cut short may be in the middle of an edit, so its result waits for its exit.
-        if (how === "interrupted") await Promise.race([this.process.exited, reaped]);
-        return leftovers;
-      },
+      stop: (how) => this.process.stop(how, mayHaveSpawned),
     };
   }
 

@@ -28,8 +28,8 @@ export function processInfo(pid: number): ProcessInfo | undefined {
   return { pid, parent: Number(fields[1]), name, identity: `${pid}-${fields[19]}` };
 }
 
-export function withDescendants(roots: ProcessInfo[], all: ProcessInfo[]): ProcessInfo[] {
-  const found = new Set(roots);
+export function withDescendants(all: ProcessInfo[], isRoot: (info: ProcessInfo) => boolean): ProcessInfo[] {
+  const found = new Set(all.filter(isRoot));
   for (const { pid } of found) {
     for (const candidate of all) if (candidate.parent === pid) found.add(candidate);
   }
@@ -43,9 +43,6 @@ export function withDescendants(roots: ProcessInfo[], all: ProcessInfo[]): Proce
 export function findTagged(tag: string, foundBefore: ReadonlySet<string>): ProcessInfo[] {
   if (process.platform !== "linux") return [];
   const all = readdirSync("/proc").flatMap((name) => (/^\d+$/.test(name) && processInfo(Number(name))) || []);
-  const mark = `\0${TAG_VARIABLE}=${tag}`;
-  const ours = all.filter(
-    ({ pid, identity }) => foundBefore.has(identity) || `\0${readProc(pid, "environ")}`.includes(mark),
-  );
-  return withDescendants(ours, all);
+  const isTagged = (pid: number): boolean => `\0${readProc(pid, "environ")}`.includes(`\0${TAG_VARIABLE}=${tag}`);
+  return withDescendants(all, ({ pid, identity }) => foundBefore.has(identity) || isTagged(pid));
 }

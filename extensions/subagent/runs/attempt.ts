@@ -35,8 +35,9 @@ export class Attempt implements Listener {
   async perform(services: Services): Promise<void> {
     const { run, plan } = this;
     const decided = once(run.decided, "abort");
-    const late = `Timed out after ${formatDuration(plan.timeoutMs)} (timeoutMs).`;
-    const timers = plan.timeoutMs > 0 ? [setTimeout(() => this.stop("timed_out", late), plan.timeoutMs)] : [];
+    const { timeoutMs } = plan.limits;
+    const late = `Timed out after ${formatDuration(timeoutMs)} (timeoutMs).`;
+    const timers = timeoutMs > 0 ? [setTimeout(() => this.stop("timed_out", late), timeoutMs)] : [];
     let child: Child | undefined;
     try {
       const history = this.openHistory();
@@ -78,10 +79,8 @@ export class Attempt implements Listener {
   }
 
   mayProceed(): boolean {
-    const maxTurns = this.plan.role.maxTurns ?? this.plan.settings.maxTurns;
-    if (maxTurns !== undefined && this.run.record.turns >= maxTurns) {
-      this.stop("killed", `Stopped at the limit of ${count(maxTurns, "turn")} (maxTurns).`);
-    }
+    const { turns = Number.POSITIVE_INFINITY } = this.plan.limits;
+    if (this.run.record.turns >= turns) this.stop("killed", `Stopped at ${count(turns, "turn")} (maxTurns).`);
     this.checkCost();
     return !this.run.decided.aborted;
   }
@@ -114,14 +113,13 @@ export class Attempt implements Listener {
   }
 
   private checkCost(): void {
-    const limit = this.plan.role.maxCostUsd ?? this.plan.settings.maxCostUsd;
+    const { costUsd = Number.POSITIVE_INFINITY } = this.plan.limits;
     const spent = this.run.record.usage.cost?.total ?? 0;
-    if (limit !== undefined && spent >= limit) {
-      this.stop(
-        "killed",
-        `Stopped at the cost limit of ${formatCost(limit)} (maxCostUsd), having spent ${formatCost(spent)}.`,
-      );
-    }
+    if (spent < costUsd) return;
+    this.stop(
+      "killed",
+      `Stopped at the limit of ${formatCost(costUsd)} (maxCostUsd), having spent ${formatCost(spent)}.`,
+    );
   }
 
   private stop(status: "failed" | "timed_out" | "killed", reason: string): void {

@@ -51,9 +51,7 @@ export function startBatch(supervisor: Supervisor, plans: Plan[], chain: boolean
   const live = supervisor.live().length;
   const maxChildren = plans[0]?.settings.maxChildren ?? 0;
   if (live + plans.length > maxChildren) {
-    throw new Error(
-      `${live} runs are live, and ${plans.length} more would pass the limit of ${maxChildren} (maxChildren). Wait for some, or kill them.`,
-    );
+    throw new Error(`${live} live and ${plans.length} new runs are over the limit of ${maxChildren} (maxChildren).`);
   }
   const steps = plans.map((plan) => ({ plan, run: supervisor.create(plan, earlier) }));
   const runs = steps.map(({ run }) => run);

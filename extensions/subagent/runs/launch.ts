@@ -1,11 +1,11 @@
 // Briefs a child according to its plan, and starts it with the right driver.
-import { join, resolve } from "node:path";
-import { contentText, type Message } from "@earendil-works/pi-ai";
+import { join } from "node:path";
+import type { Message } from "@earendil-works/pi-ai";
 import { writeAttachments } from "../briefing/attachments.ts";
 import { describeWorkingTree } from "../briefing/git-diff.ts";
 import { readNotes } from "../briefing/memory.ts";
-import { firstMessage, guidance, paragraphs, roleAsMessage, tagged } from "../briefing/prompt.ts";
-import { matchesTool, type Nesting, type ToolPolicy } from "../child/protocol.ts";
+import { firstMessage, guidance, paragraphs, recap, roleAsMessage } from "../briefing/prompt.ts";
+import { type Job, matchesTool, type Nesting, type ToolPolicy } from "../child/protocol.ts";
 import { carryProvider } from "../config/models.ts";
 import type { Parent } from "../config/parent.ts";
 import { isWithin } from "../config/paths.ts";
@@ -13,6 +13,7 @@ import { ownDepth } from "../config/settings.ts";
 import { backgroundCeiling } from "../config/tools.ts";
 import { isExplicitlyTrusted } from "../config/trust.ts";
 import type { Child, Listener } from "../drivers/driver.ts";
+import type { Boot } from "../drivers/pi-boot.ts";
 import type { Spares } from "../drivers/spares.ts";
 import type { Plan } from "./plan.ts";
 import type { Run } from "./run.ts";
@@ -56,69 +57,56 @@ async function brief({ plan, run, history, listener }: Launch): Promise<{ prompt
   return { prompt, situation };
 }
 
-function nestingOf({ plan, run, parent }: Launch): Nesting {
-  return {
-    allowAgents: plan.role.allowAgents,
-    readOnly: plan.tools.readOnly,
-    projectTrusted:
-      plan.child.kind === "pi" &&
-      plan.child.boot.trusted &&
-      (!isWithin(resolve(parent.ctx.cwd), plan.cwd) || isExplicitlyTrusted(parent)),
-    runsDir: join(run.dir, `nested-${run.record.round}`),
-  };
+function nestingOf({ plan, run, parent }: Launch, boot: Boot): Nesting {
+  // Outside the parent's project, the child is trusted only by a decision saved for its own folder.
+  const projectTrusted = boot.trusted && (!isWithin(parent.ctx.cwd, plan.cwd) || isExplicitlyTrusted(parent));
+  const runsDir = join(run.dir, `nested-${run.record.round}`);
+  return { allowAgents: plan.role.allowAgents, readOnly: plan.tools.readOnly, projectTrusted, runsDir };
 }
 
-function recap(history: Message[]): string {
-  const said = history.filter(({ role }) => role === "user" || role === "assistant");
-  return `${tagged("earlier_conversation", said.map(({ role, content }) => `${role}: ${contentText(content)}`).join("\n\n"))}\n\n`;
+async function launchOutsideAgent(launching: Launch, name: string, argv: string[], prompt: string): Promise<Child> {
+  const { plan, run, history, costSoFar, listener, parent } = launching;
+  acpDriver ??= import("../drivers/acp-child.ts");
+  const { runAcpAgent } = await acpDriver;
+  await parent.ready;
+  run.decided.throwIfAborted();
+  const ask = async (action: string): Promise<boolean> => {
+    await parent.ready;
+    return parent.ctx.ui.confirm(`Allow ${run.record.id} to do this?`, action, { signal: run.decided });
+  };
+  const permissions = {
+    tools: toolPolicy(plan, run.record.background),
+    readOnly: plan.tools.readOnly,
+    allowed: plan.role.permissions === "allow",
+    ask: parent.ctx.hasUI ? ask : undefined,
+  };
+  const earlier = { sessionId: run.record.setup.acpSession, costSoFar, recap: recap(history) };
+  const place = { command: [...(plan.sandbox ?? []), ...argv], cwd: plan.cwd, remoteCwd: plan.role.remoteCwd };
+  return runAcpAgent({ ...place, name, prompt, permissions, earlier }, listener);
 }
 
 export async function launch(launching: Launch): Promise<Child> {
-  const { plan, history, listener, parent } = launching;
-  const { record, decided: signal } = launching.run;
-  const { role, settings, child } = plan;
+  const { plan, run, history, listener, parent, spares } = launching;
+  const { child, limits } = plan;
   const { prompt, situation } = await brief(launching);
-  const tools = toolPolicy(plan, record.background);
-
-  if (child.kind === "acp") {
-    acpDriver ??= import("../drivers/acp-child.ts");
-    const { runAcpAgent } = await acpDriver;
-    await parent.ready;
-    signal.throwIfAborted();
-    const ask = async (action: string, stopped: AbortSignal): Promise<boolean> => {
-      await parent.ready;
-      return parent.ctx.ui.confirm(`Allow ${record.id} to do this?`, action, { signal: stopped });
-    };
-    const permissions = {
-      tools,
-      readOnly: plan.tools.readOnly,
-      allowed: role.permissions === "allow",
-      ask: parent.ctx.hasUI ? ask : undefined,
-    };
-    const resume =
-      history.length > 0
-        ? { sessionId: record.setup.acpSession, costSoFar: launching.costSoFar, recap: recap(history) }
-        : undefined;
-    const command = [...(plan.sandbox ?? []), ...child.command];
-    return runAcpAgent(
-      { name: child.name, command, cwd: plan.cwd, remoteCwd: role.remoteCwd, prompt, permissions, resume },
-      listener,
-    );
-  }
+  if (child.kind === "acp") return launchOutsideAgent(launching, child.name, child.command, prompt);
 
   await parent.ready;
-  const { model, thinkingLevel } = child.choice;
-  const nesting = plan.tools.delegates ? nestingOf(launching) : undefined;
-  const provider = await carryProvider(parent.ctx, model.provider);
-  signal.throwIfAborted();
-  const asksToProceed = (role.maxTurns ?? settings.maxTurns ?? role.maxCostUsd ?? settings.maxCostUsd) !== undefined;
-  const briefing = {
+  const job: Job = {
     prompt,
-    systemPrompt: role.systemPrompt,
-    guidance: situation,
     history,
+    systemPrompt: plan.role.systemPrompt,
+    guidance: situation,
     fork: plan.fork !== undefined,
+    model: child.choice.model,
+    thinkingLevel: child.choice.thinkingLevel,
+    tools: toolPolicy(plan, run.record.background),
+    sandbox: plan.sandbox,
+    memoryFile: plan.memoryFile,
+    asksToProceed: (limits.turns ?? limits.costUsd) !== undefined,
+    nesting: plan.tools.delegates ? nestingOf(launching, child.boot) : undefined,
+    provider: await carryProvider(parent.ctx, child.choice.model.provider),
   };
-  const bounds = { tools, sandbox: plan.sandbox, memoryFile: plan.memoryFile, asksToProceed, nesting };
-  return launching.spares.take(child.boot).run({ ...briefing, ...bounds, model, thinkingLevel, provider }, listener);
+  run.decided.throwIfAborted();
+  return spares.take(child.boot).run(job, listener);
 }

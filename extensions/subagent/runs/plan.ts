@@ -14,7 +14,7 @@ export interface Plan {
   assignment: Assignment;
   label?: string;
   cwd: string;
-  timeoutMs: number;
+  limits: { timeoutMs: number; turns?: number; costUsd?: number };
   tools: ToolChoice;
   sandbox?: string[];
   memoryFile?: string;

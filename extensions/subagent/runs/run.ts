@@ -7,7 +7,9 @@ import { advance, initialState, type RunEvent, type RunState, snapshot } from ".
 import type { Store } from "./store.ts";
 import { transcriptPath } from "./transcript.ts";
 
-const CHECKPOINT_MS = 1000;
+const CHECKPOINT_MS = 250;
+/** After these the record is saved at once. Streaming text waits for the next checkpoint. */
+const MILESTONES: RunEvent["type"][] = ["started", "callEnd", "detach"];
 
 export interface Surroundings {
   store: Store;
@@ -55,14 +57,14 @@ export class Run {
     const before = this.current;
     this.current = advance(before, event);
     if (this.current === before) return;
-    if (event.type === "end" || event.type === "settle" || !this.live) this.save();
+    if (!this.live || MILESTONES.includes(event.type)) this.save();
     else this.checkpoint ??= setTimeout(() => this.save(), CHECKPOINT_MS).unref();
     if (this.current.verdict) this.stopper.abort(event.type);
     if (!this.live) this.ending.resolve();
     this.around.changed(this, event);
   }
 
-  save(): void {
+  private save(): void {
     clearTimeout(this.checkpoint);
     this.checkpoint = undefined;
     // A live record ends at its last checkpoint, should it turn out lost.

@@ -89,8 +89,8 @@ function progress(state: RunState, event: RunEvent): RunState {
         changedFiles: union(record.changedFiles, changedFiles),
       });
     }
-    case "session":
-      return withRecord(state, { setup: { ...record.setup, acpSession: event.id } });
+    case "started":
+      return withRecord(state, { setup: { ...record.setup, acpSession: event.sessionId } });
     default:
       return state;
   }

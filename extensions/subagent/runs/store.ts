@@ -1,16 +1,8 @@
 // The files of one pi session's runs. The layout is described in docs/formats.md.
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import * as fs from "node:fs";
 import { devNull, tmpdir } from "node:os";
 import { basename, join } from "node:path";
+import { onExit } from "signal-exit";
 import writeFileAtomic from "write-file-atomic";
 import { owedDir } from "../config/paths.ts";
 import { isOtherLiveProcess, NOBODY, SELF } from "./owner.ts";
@@ -25,15 +17,16 @@ export interface Stored {
   dir: string;
 }
 
-const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
+const namesIn = (folder: string): string[] => (fs.existsSync(folder) ? fs.readdirSync(folder) : []);
 
 export class Store {
   /** Records that could not be opened. They are reported, and never changed. */
   readonly problems = new Set<string>();
   private scratch: string | undefined;
+  private cancelExitHook: (() => void) | undefined;
   private readonly marked = new Set<string>();
   private readonly removeScratch = (): void => {
-    if (this.scratch) rmSync(this.scratch, { recursive: true, force: true });
+    if (this.scratch) fs.rmSync(this.scratch, { recursive: true, force: true });
   };
 
   /** Without a root, files go to a temporary folder that lasts as long as the session. */
@@ -42,15 +35,15 @@ export class Store {
   /** Also stands in when the root is full or read-only. */
   private scratchDir(): string {
     if (!this.scratch) {
-      this.scratch = mkdtempSync(join(tmpdir(), "pi-delegate-"));
-      process.once("exit", this.removeScratch);
+      this.scratch = fs.mkdtempSync(join(tmpdir(), "pi-delegate-"));
+      this.cancelExitHook = onExit(this.removeScratch);
     }
     return this.scratch;
   }
 
   /** Makes the folder of a new run. Undefined if the id is taken, as by another pi on the same session. */
   claim(id: string, root = this.root ?? this.scratchDir()): string | undefined {
-    return mkdirSync(join(root, id), PRIVATE_DIR) === undefined ? undefined : join(root, id);
+    return fs.mkdirSync(join(root, id), PRIVATE_DIR) === undefined ? undefined : join(root, id);
   }
 
   claimInScratch(id: string): string {
@@ -76,16 +69,14 @@ export class Store {
     const key = runKey(record);
     const marker = join(owedDir(this.root), `${key}@${SELF}`);
     if (record.delivery === "owed" && !this.marked.has(key)) {
-      mkdirSync(owedDir(this.root), PRIVATE_DIR);
-      writeFileSync(marker, "", PRIVATE_FILE);
+      fs.mkdirSync(owedDir(this.root), PRIVATE_DIR);
+      fs.writeFileSync(marker, "", PRIVATE_FILE);
       this.marked.add(key);
     }
     // No fsync: it would cost each run milliseconds, and only matters when the machine itself goes down.
-    writeFileAtomic.sync(join(dir, `record-${record.round}.json`), JSON.stringify(record), {
-      ...PRIVATE_FILE,
-      fsync: false,
-    });
-    if (record.delivery !== "owed" && this.marked.delete(key)) rmSync(marker, { force: true });
+    const options = { ...PRIVATE_FILE, fsync: false };
+    writeFileAtomic.sync(join(dir, `record-${record.round}.json`), JSON.stringify(record), options);
+    if (record.delivery !== "owed" && this.marked.delete(key)) fs.rmSync(marker, { force: true });
   }
 
   /** Takes over the runs that an earlier pi still owed. The rename lets only one of two rivals win each. */
@@ -97,7 +88,7 @@ export class Store {
       const stored = isOtherLiveProcess(owner) ? undefined : this.read(id, `record-${round}.json`);
       if (!stored) return [];
       try {
-        renameSync(join(folder, marker), join(folder, `${id}.${round}@${SELF}`));
+        fs.renameSync(join(folder, marker), join(folder, `${id}.${round}@${SELF}`));
       } catch (error) {
         // On a read-only disk the result is still owed.
         if ((error as NodeJS.ErrnoException).code === "ENOENT") return [];
@@ -123,13 +114,13 @@ export class Store {
     const names = namesIn(dir);
     const doomed = names.filter((name) => !name.startsWith("answer-"));
     for (const path of doomed.length === names.length ? [dir] : doomed.map((name) => join(dir, name))) {
-      rmSync(path, { recursive: true, force: true });
+      fs.rmSync(path, { recursive: true, force: true });
     }
   }
 
   saveAnswer({ record, dir }: Stored): string {
     const write = (path: string): string => {
-      writeFileSync(path, record.output, PRIVATE_FILE);
+      fs.writeFileSync(path, record.output, PRIVATE_FILE);
       return path;
     };
     try {
@@ -141,12 +132,12 @@ export class Store {
 
   /** Frees what is still owed for the next pi that opens the session. */
   close(): void {
-    process.off("exit", this.removeScratch);
+    this.cancelExitHook?.();
     this.removeScratch();
     for (const key of this.marked) {
       const marker = join(owedDir(this.root ?? ""), key);
       try {
-        renameSync(`${marker}@${SELF}`, `${marker}@${NOBODY}`);
+        fs.renameSync(`${marker}@${SELF}`, `${marker}@${NOBODY}`);
       } catch {
         // It frees itself when this process exits.
       }
@@ -156,10 +147,10 @@ export class Store {
   private read(id: string, name: string): Stored | undefined {
     const dir = join(this.root ?? "", id);
     const path = join(dir, name);
-    if (!existsSync(path)) return undefined;
+    if (!fs.existsSync(path)) return undefined;
     let cause = "is damaged";
     try {
-      const data = JSON.parse(readFileSync(path, "utf8"));
+      const data = JSON.parse(fs.readFileSync(path, "utf8"));
       if (data.version > RECORD_VERSION) cause = "was written by a newer version of pi-delegate";
       const record = recordSchema.parse(data);
       if (record.id === id) return { record, dir };

@@ -19,8 +19,9 @@ type Observer = (run: Run, event: RunEvent) => void;
 const MAX_STORED_TASK_BYTES = 50 * KB;
 
 function newRecord(plan: Plan, id: string, earlier: RunRecord | undefined, warnings: string[]): RunRecord {
-  const { child, cwd, timeoutMs } = plan;
-  const choice = child.kind === "pi" ? child.choice : undefined;
+  const { child, cwd, limits } = plan;
+  const thinkingLevel = child.kind === "pi" ? child.choice.thinkingLevel : undefined;
+  const acpSession = earlier?.setup.acpSession;
   return {
     version: RECORD_VERSION,
     id,
@@ -32,7 +33,7 @@ function newRecord(plan: Plan, id: string, earlier: RunRecord | undefined, warni
     output: "",
     notes: [...plan.notes, ...warnings],
     model: child.kind === "pi" ? modelName(child.choice.model) : `acp/${child.name}`,
-    usage: choice ? noUsage() : { ...noUsage(), cost: null },
+    usage: child.kind === "pi" ? noUsage() : { ...noUsage(), cost: null },
     turns: 0,
     toolCalls: [],
     changedFiles: [],
@@ -41,13 +42,7 @@ function newRecord(plan: Plan, id: string, earlier: RunRecord | undefined, warni
     background: plan.background,
     delivery: "owed",
     cleanup: plan.cleanup,
-    setup: {
-      cwd,
-      timeoutMs,
-      thinkingLevel: choice?.thinkingLevel,
-      fork: plan.fork !== undefined,
-      acpSession: earlier?.setup.acpSession,
-    },
+    setup: { cwd, timeoutMs: limits.timeoutMs, thinkingLevel, fork: plan.fork !== undefined, acpSession },
   };
 }
 
@@ -65,10 +60,8 @@ export class Supervisor {
     const changed: Observer = (run, event) => {
       for (const observer of this.observers) observer(run, event);
     };
-    this.registry = new Registry(
-      { store, changed, projectDir: parent.ctx.cwd },
-      parent.ctx.sessionManager.getEntries(),
-    );
+    const { cwd, sessionManager } = parent.ctx;
+    this.registry = new Registry({ store, changed, projectDir: cwd }, sessionManager.getEntries());
   }
 
   observe(observer: Observer): () => void {
@@ -90,22 +83,16 @@ export class Supervisor {
   recover(): void {
     for (const { record, dir } of this.store.adoptOwed()) {
       const run = this.registry.add(record, dir);
-      run.apply({
-        type: "stop",
-        status: "lost",
-        reason: "pi ended before this run did. Send it a message to continue it.",
-      });
+      run.apply({ type: "stop", status: "lost", reason: "pi ended before this run did. send continues it." });
       run.apply({ type: "end", at: record.endedAt ?? record.createdAt });
     }
   }
 
   /** A queued run: a new one, or the next round of `earlier`. */
   create(plan: Plan, earlier?: Run): Run {
-    const { id, dir, warnings } = earlier
-      ? { id: earlier.record.id, dir: earlier.dir, warnings: [] }
-      : this.registry.allot(plan.role.name);
-    const rounds = earlier ? this.registry.rounds(id) : [];
-    const costSoFar = rounds.reduce((sum, { record }) => sum + (record.usage.cost?.total ?? 0), 0);
+    const continued = earlier && { id: earlier.record.id, dir: earlier.dir, warnings: [] };
+    const { id, dir, warnings } = continued ?? this.registry.allot(plan.role.name);
+    const costSoFar = this.registry.rounds(id).reduce((sum, { record }) => sum + (record.usage.cost?.total ?? 0), 0);
     const run = this.registry.add(newRecord(plan, id, earlier?.record, warnings), dir);
     this.attempts.set(run, new Attempt(run, plan, costSoFar));
     this.slots.concurrency = plan.settings.maxConcurrent;
@@ -134,28 +121,19 @@ export class Supervisor {
   /** Resolves to whether the child took the message before it ended. */
   steer(run: Run, text: string): Promise<boolean> {
     const attempt = this.attempts.get(run);
-    if (attempt?.plan.child.kind === "acp") {
-      throw new Error(
-        `${run.record.id} is an outside agent, and ACP cannot steer one mid-turn. Send this once it has ended, or kill it.`,
-      );
-    }
-    return attempt?.steer(text) ?? Promise.resolve(false);
+    if (attempt?.plan.child.kind !== "acp") return attempt?.steer(text) ?? Promise.resolve(false);
+    throw new Error(`${run.record.id} is an outside agent, and ACP cannot steer one mid-turn. Send this once it ends.`);
   }
 
   detach(run: Run): void {
     run.apply({ type: "detach" });
-    run.save();
     this.attempts.get(run)?.moveToBackground();
   }
 
   settle(run: Run, delivery: "delivered" | "skipped"): void {
     run.apply({ type: "settle", delivery, at: Date.now() });
-    if (
-      run.record.cleanup === "delete" &&
-      this.registry.rounds(run.record.id).every(({ record }) => record.delivery !== "owed")
-    ) {
-      run.onDisk(() => this.store.remove(run.dir));
-    }
+    const owesNothing = this.registry.rounds(run.record.id).every(({ record }) => record.delivery !== "owed");
+    if (run.record.cleanup === "delete" && owesNothing) run.onDisk(() => this.store.remove(run.dir));
   }
 
   async stopAll(reason: string): Promise<void> {

@@ -3,20 +3,14 @@ import { randomUUID } from "node:crypto";
 import { appendFileSync, closeSync, existsSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import {
-  buildSessionContext,
-  type CompactionEntry,
-  CURRENT_SESSION_VERSION,
-  parseSessionEntries,
-  type SessionEntry,
-  sessionEntryToContextMessages,
-} from "@earendil-works/pi-coding-agent";
+import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
+import * as pi from "@earendil-works/pi-coding-agent";
 import { MB } from "../text/format.ts";
 
 export const transcriptPath = (runDir: string): string => join(runDir, "transcript.jsonl");
 
 function entriesIn(text: string): SessionEntry[] {
-  return parseSessionEntries(text).filter((entry) => entry.type !== "session");
+  return pi.parseSessionEntries(text).filter((entry) => entry.type !== "session");
 }
 
 export class Transcript {
@@ -30,14 +24,8 @@ export class Transcript {
     private readonly path: string,
     cwd: string,
   ) {
-    const header = {
-      type: "session",
-      version: CURRENT_SESSION_VERSION,
-      id: randomUUID(),
-      timestamp: new Date().toISOString(),
-      cwd,
-    };
-    this.lead = `${JSON.stringify(header)}\n`;
+    const header = { type: "session", version: pi.CURRENT_SESSION_VERSION, id: randomUUID(), cwd };
+    this.lead = `${JSON.stringify({ ...header, timestamp: new Date().toISOString() })}\n`;
   }
 
   /** Goes on from the stored conversation, and returns it. */
@@ -46,7 +34,7 @@ export class Transcript {
     if (text) this.lead = text.endsWith("\n") ? "" : "\n";
     const entries = entriesIn(text);
     for (const entry of entries) this.track(entry);
-    return buildSessionContext(entries).messages;
+    return pi.buildSessionContext(entries).messages;
   }
 
   addMessages(messages: AgentMessage[]): void {
@@ -98,6 +86,6 @@ export function followTranscript(path: string): () => AgentMessage[] {
     closeSync(file);
     const wholeLines = bytes.lastIndexOf("\n") + 1;
     offset = start + wholeLines;
-    return entriesIn(bytes.toString("utf8", 0, wholeLines)).flatMap(sessionEntryToContextMessages);
+    return entriesIn(bytes.toString("utf8", 0, wholeLines)).flatMap(pi.sessionEntryToContextMessages);
   };
 }

@@ -4,7 +4,7 @@ import type { Parent } from "../config/parent.ts";
 
 const ENTRY_TYPE = "subagent-coordinator";
 
-export const COORDINATOR_PROMPT = `You are a coordinator. You cannot read or change files yourself: all work goes through subagents.
+const PROMPT = `You are a coordinator. You cannot read or change files yourself: all work goes through subagents.
 Split the job into tasks that stand alone, and give each the context that it needs. Run independent tasks in parallel, and never let two change the same file.
 Check each result's status, have important changes reviewed, and merge the results into one answer for the user.`;
 
@@ -18,6 +18,13 @@ export function setCoordinator(parent: Parent, on: boolean): void {
   if (on === (parent.toolsSetAside !== undefined)) return;
   apply(parent, on ? parent.pi.getActiveTools() : undefined);
   parent.pi.appendEntry(ENTRY_TYPE, { version: 1, toolsSetAside: parent.toolsSetAside });
+}
+
+/** Empty while the mode is off. Tools that have appeared since, as from an MCP server, are set aside too. */
+export function coordinatorPrompt(parent: Parent): string {
+  if (!parent.toolsSetAside) return "";
+  apply(parent, [...new Set([...parent.toolsSetAside, ...parent.pi.getActiveTools()])]);
+  return PROMPT;
 }
 
 /** Follows the current branch of the session, as pi's own tool state does. */

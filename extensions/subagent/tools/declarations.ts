@@ -9,7 +9,7 @@ const flag = (description: string) => Type.Optional(Type.Boolean({ description }
 const oneOf = <Value extends string>(values: readonly Value[], description?: string) =>
   Type.Unsafe<Value>({ type: "string", enum: [...values], description });
 
-const taskItem = Type.Object({
+export const taskItem = Type.Object({
   agent: Type.String(),
   task: Type.String(),
   context: text(),

@@ -1,7 +1,7 @@
 // /subagents and its subcommands.
 import { contentText } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { AutocompleteItem } from "@earendil-works/pi-tui";
+import { type AutocompleteItem, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { loadCatalog, usableRoles } from "../config/catalog.ts";
 import { loadSettings } from "../config/settings.ts";
 import type { Run } from "../runs/run.ts";
@@ -25,20 +25,26 @@ interface Subcommand {
 
 const USER_CALL: Call = { id: "user", signal: undefined };
 
+/** pi would wrap an indented line to the margin, which scrambles a listing on a narrow screen. */
+function hang(line: string): string[] {
+  if (!line.startsWith("  ")) return [line];
+  return wrapTextWithAnsi(line.slice(2), process.stdout.columns - 6).map((part) => `  ${part}`);
+}
+
 async function say({ parent }: Engine, text: string, kind: "info" | "error" = "info"): Promise<void> {
   await parent.ready;
-  if (parent.ctx.hasUI) parent.ctx.ui.notify(inert(text), kind);
-  else process.stderr.write(`${inert(text)}\n`);
+  const lines = inert(text).split("\n");
+  if (parent.ctx.hasUI)
+    parent.ctx.ui.notify((parent.ctx.mode === "tui" ? lines.flatMap(hang) : lines).join("\n"), kind);
+  else process.stderr.write(`${lines.join("\n")}\n`);
 }
 
 /** For work that outlasts the command, which must return for the user to go on typing. */
 function reportLater(engine: Engine, work: Promise<string | undefined>): void {
+  // If saying it fails too, the session has ended and there is nobody to tell.
   work
-    .then(
-      (text) => (text ? say(engine, text) : undefined),
-      (error) => say(engine, messageOf(error), "error"),
-    )
-    // The session has ended, and there is nobody to tell.
+    .catch(messageOf)
+    .then((text) => (text ? say(engine, text) : undefined))
     .catch(() => {});
 }
 
@@ -116,9 +122,7 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
     run: async (engine, target) => {
       const runs = runsToKill(engine, target);
       await Promise.all(runs.map((run) => engine.supervisor.stop(run, "Killed by the user.")));
-      return runs.length > 0
-        ? `Stopped ${runs.map(({ record }) => record.id).join(", ")}.`
-        : "Nothing to stop: no such run is live.";
+      return `Stopped ${runs.map(({ record }) => record.id).join(", ") || "nothing: no such run is live"}.`;
     },
   },
   run: {
@@ -149,20 +153,13 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
 const subcommand = (name: string): Subcommand | undefined =>
   new Map(Object.entries(SUBCOMMANDS)).get(name.toLowerCase());
 
-function usage(typed: string): string {
-  const lines = Object.entries(SUBCOMMANDS).map(
-    ([name, { usage }]) => `/subagents ${name}${/^[<[]|\|/.test(usage) ? " " : ": "}${usage}`,
-  );
-  return [`Unknown subcommand "${oneLine(typed, 40)}"${didYouMean(typed, Object.keys(SUBCOMMANDS))}.`, ...lines].join(
-    "\n",
-  );
-}
-
 export async function runCommand(engine: Engine, line: string): Promise<void> {
   const [, name = "", first = "", rest = ""] = /^(\S*)\s*(\S*)\s*(.*)$/s.exec(line.trim()) ?? [];
   try {
     const command = subcommand(name);
-    if (name && !command) throw new Error(usage(name));
+    const names = Object.keys(SUBCOMMANDS);
+    if (name && !command)
+      throw new Error(`No subcommand "${name}"${didYouMean(name, names)}. Use ${names.join(", ")}.`);
     const text = await (command ? command.run(engine, first, rest) : overview(engine));
     if (text) await say(engine, text);
   } catch (error) {
