@@ -40,7 +40,8 @@ function reviewer({ toolResults: [manifest, imports] }: ModelRequest): Reply | s
 const world = await World.create();
 world.project = ROOT;
 world.child = (request) => (request.system.includes("You are a scout") ? scout(request) : reviewer(request));
-world.parent = ({ toolResults: [results] }) => results ?? use("pi", "subagent", { tasks: TASKS }, "subagent scout, reviewer");
+world.parent = ({ toolResults: [results] }) =>
+  results ?? use("pi", "subagent", { tasks: TASKS }, "subagent scout, reviewer");
 
 console.log(`pi, the children and their tools are real. A small scripted model stands in for yours, so no key is
 needed; it builds its answers from the tool results that it gets. Its tokens and prices are made up.

@@ -9,6 +9,7 @@ import {
   expect,
   expectNoChildren,
   fixture,
+  needsSandbox,
   statuses,
   steps,
   tasks,
@@ -56,7 +57,8 @@ test("the real pi-acp does a task, and a follow-up loads its session", async ({ 
   await expectNoChildren(world);
 });
 
-test("pi-acp's failed turns are failures, and a read-only role cannot write through it", async ({ world }) => {
+test("pi-acp's failed turns are failures, and a read-only role cannot write through it", async ({ world, skip }) => {
+  needsSandbox(skip);
   world.roles([{ name: "outside", readOnly: true, command: piAcp(world) }]);
   world.child = (request) => {
     const status = Number(request.messages[0].text.slice(-3));
@@ -200,10 +202,8 @@ test("pi-acp works over ssh, in the remote folder, and a dropped connection is a
   skip,
   onTestFinished,
 }) => {
-  skip(
-    !existsSync(SSHD) || (process.getuid() === 0 && !existsSync("/run/sshd")),
-    "needs sshd (and /run/sshd as root); .ci/run sets it up",
-  );
+  const missing = !existsSync(SSHD) || (process.getuid() === 0 && !existsSync("/run/sshd"));
+  skip(missing && !process.env.CI, "needs sshd (and /run/sshd as root); .ci/run sets it up");
   const sshd = await startSshd(world);
   onTestFinished(sshd.close);
   const remoteCwd = join(world.root, "far away");

@@ -9,6 +9,7 @@ import {
   expectNoChildren,
   filesBelow,
   gate,
+  needsSandbox,
   never,
   statuses,
   steps,
@@ -189,7 +190,8 @@ test("a torn or newer record is reported and left alone", async ({ world }) => {
 
 test.for(["full", "read-only"])(
   "a %s disk costs durability, with a warning, never the answer",
-  async (fault, { world }) => {
+  async (fault, { world, skip }) => {
+    needsSandbox(skip);
     const runs = join(world.configDir, "runs");
     mkdirSync(runs, { recursive: true });
     const answer = "word ".repeat(40_000);

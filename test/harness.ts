@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test as base, expect } from "vitest";
@@ -17,6 +17,13 @@ export const test = base.extend({
     world.destroy();
   },
 });
+
+/** Skips a test whose program does not work here. CI installs them all, so there it fails instead. */
+export function needs(skip, program, ...args) {
+  skip(!process.env.CI && spawnSync(program, args).status !== 0, `needs ${program}; .ci/run installs it`);
+}
+
+export const needsSandbox = (skip) => needs(skip, "bwrap", "--dev-bind", "/", "/", "true");
 
 export const tool = (name, args) => ({ calls: [{ name, args }] });
 export const bash = (command) => tool("bash", { command });

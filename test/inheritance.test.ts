@@ -7,6 +7,7 @@ import {
   expectNoChildren,
   filesBelow,
   fixture,
+  needsSandbox,
   statuses,
   steps,
   test,
@@ -145,7 +146,8 @@ test("denyTools and allowAgents hold, and a misspelt tool is named", async ({ wo
   expect(JSON.stringify(world.parentRequests[0].body.tools)).not.toContain("scout: ");
 });
 
-test("a read-only role cannot write to the project, and git still works", async ({ world }) => {
+test("a read-only role cannot write to the project, and git still works", async ({ world, skip }) => {
+  needsSandbox(skip);
   world.write("src/it's.txt", "one\n");
   commitAll(world.project);
   world.write("src/it's.txt", "two\n");

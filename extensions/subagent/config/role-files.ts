@@ -40,7 +40,12 @@ function offsetOf(document: Document, path: Path): number | undefined {
 function parseYaml(source: string): Yaml {
   const document = parseDocument(source, { merge: true, prettyErrors: false, logLevel: "silent" });
   const [error] = document.errors;
-  if (error) throw new YamlError(`not valid YAML: ${error.message}`, lineAt(source, error.pos[0]));
+  if (error) {
+    const line = lineAt(source, error.pos[0]);
+    // The parser often blames something else for a tab.
+    const tabbed = /^ *\t/.test(source.split("\n")[line - 1] ?? "");
+    throw new YamlError(`not valid YAML: ${tabbed ? "indent with spaces, not tabs" : error.message}`, line);
+  }
   const lineOf = (path: Path): number | undefined => {
     const offset = offsetOf(document, path);
     return offset === undefined ? undefined : lineAt(source, offset);

@@ -1,0 +1,115 @@
+// pi's real terminal interface, driven through tmux.
+import { test as base, bash, calling, expect, gate, needs, never, steps, timesSeen, until } from "./harness.ts";
+import { Terminal } from "./rig/terminal.ts";
+
+const test = base.extend({
+  terminal: async ({ world, skip }, use) => {
+    needs(skip, "tmux", "-V");
+    const terminal = await Terminal.open(world, 60, 40);
+    await use(terminal);
+    terminal.tmux("kill-server");
+  },
+});
+
+/** A command that lasts until the test writes this file. */
+const waitFor = (file) => bash(`until test -e ${file}; do sleep 0.1; done`);
+
+test("start in the background, chat, steer, press Esc while the result waits, and get it once", async ({
+  world,
+  terminal,
+}) => {
+  const answer = gate();
+  world.child = ({ last, messages }) =>
+    messages.length === 1 ? waitFor("go") : answer.then(() => `FOUND after "${last.text}"`);
+  world.parent = ({ last }) => {
+    if (last.text === "start")
+      return { calls: [{ name: "subagent", args: { agent: "scout", task: "look", background: true } }] };
+    return last.text === "ramble" ? { text: "Rambling on", holdText: never } : `heard ${last.role}`;
+  };
+  terminal.enter("start");
+  await terminal.shows(/● scout-1 bash until test -e go.*\$0\.02/);
+  terminal.enter("how are you");
+  await terminal.shows(/heard user/);
+
+  terminal.enter("/subagents send scout-1 look left");
+  await terminal.shows(/Waiting for scout-1 to take the message/);
+  world.write("go", "");
+  await terminal.shows(/scout-1 took the message/);
+
+  terminal.enter("ramble");
+  await terminal.shows(/Rambling on/);
+  answer.open();
+  await until(() => !terminal.screen().includes("/subagents watch to follow"));
+  const requests = world.parentRequests.length;
+  terminal.press("Escape");
+  await terminal.shows(/1 subagent result kept for your next prompt/);
+
+  terminal.enter("any news");
+  await terminal.shows(/✓ scout-1 completed.*FOUND after "look left".*heard user/s);
+  terminal.enter("thanks");
+  await terminal.shows(/thanks.*heard user/s);
+  expect(world.parentRequests).toHaveLength(requests + 2);
+  expect(timesSeen(world, "FOUND")).toBe(1);
+  expect(terminal.screen()).not.toContain("kept for your next prompt");
+});
+
+test("the shortcut detaches a call, and watch steers and stops it by key", async ({ world, terminal }) => {
+  world.child = steps(waitFor("go"), waitFor("never"));
+  terminal.enter(calling(["subagent", { agent: "worker", task: "dig" }]));
+  await terminal.shows(/● worker-1 dig\s+bash until test.*tokens.*ctrl\+alt\+b moves this to the background/s);
+  terminal.press("C-M-b");
+  await terminal.shows(/worker-1 dig +in the background.*\n ok/s);
+
+  terminal.enter("/subagents watch");
+  await terminal.shows(/│ > dig.*s steer · x stop · ↑↓ scroll · esc close/s);
+  terminal.press("s");
+  await terminal.shows(/enter send/);
+  terminal.enter("dig deeper");
+  await terminal.shows(/Sent\. Waiting/);
+  world.write("go", "");
+  await terminal.shows(/│ > dig deeper.*→ bash until test -e never.*took the message/s);
+  terminal.press("x");
+  await terminal.shows(/│ ■ worker-1 killed.*s continue/s);
+  terminal.press("Escape");
+  await terminal.shows(/back from the background\s+■ worker-1 killed.*Killed by the user/s);
+  expect(world.childRequests).toHaveLength(2);
+});
+
+test("a pane follows a run, and a child's escapes are live nowhere", async ({ world, terminal }) => {
+  const escapes = "\x1b]2;TAKEN\x07\x1b[2J\x1b[48;5;201m";
+  world.child = steps({ text: `${escapes}thinking aloud`, ...waitFor("go") }, `${escapes}**plain** answer`);
+  const isUntouched = (target) => {
+    expect(terminal.screen("-e", "-t", target)).not.toContain("48;5;201");
+    expect(terminal.tmux("list-panes", "-F", "#{pane_title}")).not.toContain("TAKEN");
+  };
+  terminal.enter("/subagents run scout look");
+  await terminal.shows(/● scout-1 bash/);
+  terminal.enter("/subagents watch scout-1 pane");
+  await until(() => terminal.tmux("list-panes").includes("%1"));
+  await until(() => /thinking aloud\n→ bash until/.test(terminal.screen("-t", "%1")));
+  world.write("go", "");
+  await until(() => /plain\*\* answer\n\[scout-1\] completed/.test(terminal.screen("-t", "%1")));
+  isUntouched("%1");
+  terminal.tmux("kill-pane", "-t", "%1");
+
+  await terminal.shows(/✓ scout-1 completed.*plain answer/s);
+  isUntouched("%0");
+  terminal.press("C-o");
+  await terminal.shows(/→ bash until.*plain answer/s);
+  terminal.enter("/subagents log scout-1");
+  await terminal.shows(/thinking aloud/);
+  isUntouched("%0");
+});
+
+test("subcommands, roles and ids complete", async ({ terminal }) => {
+  terminal.type("/subagents ru");
+  await terminal.shows(/run +<role> <task>/);
+  terminal.press("Tab");
+  terminal.type(" pl");
+  await terminal.shows(/planner +Turns a goal/);
+  terminal.press("Tab");
+  terminal.enter(" think");
+  await terminal.shows(/✓ planner-1 completed.*\n ok/s);
+  terminal.type("/subagents info p");
+  expect(await terminal.shows(/→ planner-1/)).toMatch(/planner-1 +completed: think/);
+});
