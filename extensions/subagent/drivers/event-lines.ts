@@ -9,6 +9,11 @@ const NEWLINE = 0x0a;
 const EVENT_START = Buffer.from('{"type":"');
 const EVENT_TYPE = /^\{"type":"(\w+)"/;
 
+/** Skipping a line allocates so little that V8 would let some 60 MB of its chunks pile up before it collects. */
+function release({ buffer, length }: Buffer): void {
+  if (buffer instanceof ArrayBuffer && buffer.byteLength === length) buffer.transfer(0);
+}
+
 /**
  * ndjson alone is quadratic on long lines and ends at a bare `null`. So it gets whole lines only,
  * and only those of `wanted` types: pi repeats the entire run in some others.
@@ -53,6 +58,7 @@ export function eventDecoder(
         from = end + 1;
       }
       if (from < chunk.length) hold(chunk.subarray(from));
+      if (skipping && from === 0) release(chunk);
       done();
     },
     final(done) {
