@@ -50,6 +50,8 @@ test("a file that cannot be used is refused with its cause", ({ world }) => {
     [Buffer.from("\ufeff- name: a", "utf16le"), /not UTF-8 text; save it as UTF-8/],
     [Buffer.from("- name: café", "latin1"), /not UTF-8 text/],
     ["- name: a\n\ttools: []", /role\.yaml:2: not valid YAML: indent with spaces, not tabs/],
+    ["```yaml\n- name: a\n  tools: []\n```", /role\.yaml:1: not valid YAML: remove the ``` lines/],
+    ["- name:\u00a0a\n  tools: []", /role\.yaml:1: not valid YAML: .*no-break space/],
     ["just words", /must be a list of roles/],
   ];
   for (const [content, cause] of refusals) expect(read(world, "yaml", content).failure).toMatch(cause);
@@ -63,6 +65,7 @@ test("settings take comments, trailing commas, quoted numbers and any case", () 
     problems: [],
     settings: { timeoutMs: 900_000, delivery: "steer", denyTools: ["bash", "edit"], maxDepth: 1 },
   });
+  expect(parseSettings("{\n“maxDepth”: 2}", "settings.json").problems[0]).toMatch(/:2: .*curly quotes/);
   expect(parseSettings('{\n"maxDepth": 6,\n"timeoutMs": "10m"}', "settings.json").problems).toEqual([
     "settings.json:2: maxDepth must be a whole number from 1 to 5, but is 6",
     expect.stringMatching(/:3: timeoutMs must be a whole number .* but is "10m"/),

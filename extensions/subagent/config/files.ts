@@ -12,6 +12,14 @@ export function lineAt(text: string, offset: number): number {
   return text.slice(0, offset).split("\n").length;
 }
 
+/** Parsers blame something else for what comes along with text from a web page or a chat. */
+export function pastedMistake(text: string, line: number): string | undefined {
+  const blamed = text.split("\n")[line - 1] ?? "";
+  if (/^\s*```/.test(blamed)) return "remove the ``` lines";
+  if (blamed.includes("\u00a0")) return "this line has a no-break space; type a plain one";
+  return /[“”]\s*:|:\s*[“”]/.test(blamed) ? "this line has curly quotes; type straight ones" : undefined;
+}
+
 /** Changes whenever the file does. Undefined when there is no such file. */
 export function fileStamp(path: string): string | undefined {
   try {

@@ -4,7 +4,7 @@ import { type Document, isMap, isNode, isScalar, parseDocument } from "yaml";
 import { isRecord } from "../text/calls.ts";
 import { messageOf } from "../text/format.ts";
 import { findName } from "../text/names.ts";
-import { cachedReader, lineAt, problemAt } from "./files.ts";
+import { cachedReader, lineAt, pastedMistake, problemAt } from "./files.ts";
 import { checkRole, type RoleEntry } from "./role.ts";
 
 export interface RoleFile {
@@ -42,9 +42,8 @@ function parseYaml(source: string): Yaml {
   const [error] = document.errors;
   if (error) {
     const line = lineAt(source, error.pos[0]);
-    // The parser often blames something else for a tab.
-    const tabbed = /^ *\t/.test(source.split("\n")[line - 1] ?? "");
-    throw new YamlError(`not valid YAML: ${tabbed ? "indent with spaces, not tabs" : error.message}`, line);
+    const tabbed = /^ *\t/.test(source.split("\n")[line - 1] ?? "") ? "indent with spaces, not tabs" : undefined;
+    throw new YamlError(`not valid YAML: ${tabbed ?? pastedMistake(source, line) ?? error.message}`, line);
   }
   const lineOf = (path: Path): number | undefined => {
     const offset = offsetOf(document, path);

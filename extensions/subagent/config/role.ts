@@ -81,7 +81,7 @@ export function checkRole({ file, fields, implied, lineOf }: RoleDraft): RoleEnt
     } else if (!findName(typed, FOREIGN)) {
       const meant = nearMiss(typed, [...FIELDS, "disallowedTools", "thinking"]);
       if (meant) errors.push(at(typed, `unknown field "${typed}" (did you mean ${meant}?)`));
-      else if (!file.endsWith(".md")) warnings.push(at(typed, `unknown field "${typed}" is ignored`));
+      else if (!/\.md$/i.test(file)) warnings.push(at(typed, `unknown field "${typed}" is ignored`));
     }
   }
   if (fields.permissionMode === "plan") values.readOnly ??= true;

@@ -3,7 +3,7 @@ import { getNodeValue, type ParseError, parseTree, printParseErrorCode } from "j
 import { z } from "zod";
 import { didYouMean, findName, nearMiss } from "../text/names.ts";
 import { describeIssue, dollars, flag, minutes, names, oneOf, text, toolNames, wholeNumber } from "./fields.ts";
-import { cachedReader, lineAt, problemAt } from "./files.ts";
+import { cachedReader, lineAt, pastedMistake, problemAt } from "./files.ts";
 import { configDir } from "./paths.ts";
 import { THINKING_CHOICES } from "./thinking.ts";
 
@@ -50,9 +50,10 @@ export function parseSettings(source: string, path: string): LoadedSettings {
   const root = parseTree(source, errors, { allowTrailingComma: true, allowEmptyContent: true });
   const [error] = errors;
   if (error || (root && root.type !== "object")) {
-    const cause = error?.error && printParseErrorCode(error.error).replace(/\B[A-Z]/g, " $&");
-    const message = cause ? `not valid JSON (${cause.toLowerCase()})` : "must be one JSON object";
-    const problem = problemAt(path, lineAt(source, error?.offset ?? 0), message);
+    const line = lineAt(source, error?.offset ?? 0);
+    const code = error && printParseErrorCode(error.error).replace(/\B[A-Z]/g, " $&");
+    const cause = code && (pastedMistake(source, line) ?? code.toLowerCase());
+    const problem = problemAt(path, line, cause ? `not valid JSON (${cause})` : "must be one JSON object");
     const restricts = RESTRICTIONS.some((key) => source.includes(key));
     return { settings: DEFAULTS, problems: [problem], fatal: restricts ? problem : undefined };
   }
