@@ -147,6 +147,26 @@ test("an agent that cannot load a session gets the transcript as text", async ({
   );
 });
 
+test("late updates are no new calls, and a cost that follows the answer does not undo it", async ({ world }) => {
+  world.roles([scripted("free", { maxCostUsd: 0.1 }), scripted("short", { maxTurns: 2 })]);
+  const request = { tasks: [...tasks("free", "dawdle completed", "spend"), ...tasks("short", "dawdle")] };
+  expect((await (await world.start()).delegate(request)).results).toMatchObject([
+    { status: "completed", output: "after c" },
+    { status: "completed", output: "some text" },
+    { status: "killed", error: "Stopped at 2 turns (maxTurns)." },
+  ]);
+});
+
+test("an outside agent does not run with tools that the parent has switched off", async ({ world }) => {
+  world.roles([scripted("writes"), scripted("looks", { readOnly: true, denyTools: ["bash"] })]);
+  const pi = await world.start({ args: ["--tools", "read,bash,subagent,subagents"] });
+  expect(await pi.delegate({ agent: "writes", task: "go" })).toMatchObject({
+    isError: true,
+    text: expect.stringMatching(/^writes cannot run now: the parent has switched off edit, write/),
+  });
+  expect((await pi.delegate({ agent: "looks", task: "go" })).text).toMatch(/completed.*refused bash only if it asks/s);
+});
+
 const SSHD = "/usr/sbin/sshd";
 
 /** A real sshd on loopback with throwaway keys. Each connection gets its own `sshd -i`, so the test can cut the line. */

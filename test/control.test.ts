@@ -116,3 +116,10 @@ test("a message to a queued run reaches its first model call", async ({ world })
   await until(() => world.childRequests.length === 2);
   expect(texts(world.childRequests[1])).toEqual(["b\n\nand also c"]);
 });
+
+test("in print mode, /subagents run and send wait and print the result", async ({ world }) => {
+  const print = async (...args) => (await world.run({ session: true, args })).stderr;
+  await print("-p", "hello");
+  expect(await print("-c", "-p", "/subagents run planner first")).toMatch(/completed.*answer to: first/s);
+  expect(await print("-c", "-p", "/subagents send planner-1 second")).toMatch(/completed.*answer to: second/s);
+});

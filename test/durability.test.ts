@@ -18,6 +18,7 @@ import {
   timesSeen,
   until,
 } from "./harness.ts";
+import { ROOT } from "./rig/world.ts";
 
 const scout = { agent: "scout", task: "look" };
 const background = { ...scout, background: true };
@@ -245,4 +246,19 @@ test("old runs are not read at start-up", async ({ world }) => {
   mkdirSync(old);
   execFileSync("mkfifo", [join(old, "record-1.json")]);
   expect((await (await resume(world)).delegate(scout)).results[0].id).toBe("scout-10001");
+});
+
+test("runs are stopped when a reload does not bring the extension back", async ({ world }) => {
+  world.piSettings({ packages: [ROOT] });
+  world.child = () => never;
+  const reload = world.extension("reload", 'pi.registerCommand("again", { handler: (_line, ctx) => ctx.reload() });');
+  const pi = await world.start({ bare: true, session: true, args: ["-e", reload] });
+  await pi.delegate(background);
+  await until(() => world.childRequests.length === 1);
+  world.piSettings();
+  await pi.command("/again");
+  await until(() => world.children().length === 0);
+  world.piSettings({ packages: [ROOT] });
+  await pi.command("/again");
+  expect((await until(() => pi.pushes()[0])).text).toMatch(/killed.*not loaded again after \/reload/s);
 });

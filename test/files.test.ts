@@ -65,6 +65,7 @@ test("settings take comments, trailing commas, quoted numbers and any case", () 
     problems: [],
     settings: { timeoutMs: 900_000, delivery: "steer", denyTools: ["bash", "edit"], maxDepth: 1 },
   });
+  expect(parseSettings('{"deny_tools": ["bash"] oops}', "settings.json").fatal).toMatch(/not valid JSON/);
   expect(parseSettings("{\n“maxDepth”: 2}", "settings.json").problems[0]).toMatch(/:2: .*curly quotes/);
   expect(parseSettings('{\n"maxDepth": 6,\n"timeoutMs": "10m"}', "settings.json").problems).toEqual([
     "settings.json:2: maxDepth must be a whole number from 1 to 5, but is 6",

@@ -126,3 +126,12 @@ test("a fork on another model warns that it forfeits the cache", async ({ world 
   expect((await pi.delegate({ ...fork, model: "other" })).text).toContain("forfeits the prompt cache");
   expect((await pi.delegate(fork)).results[0].notes).toEqual([]);
 });
+
+test("the follow-up of a fork that never started still has its role and task", async ({ world }) => {
+  world.settings({ extensions: [world.extension("bad", "process.exit(3);")] });
+  const pi = await world.start();
+  expect((await pi.delegate({ agent: "scout", task: "the task", fork: true })).isError).toBe(true);
+  world.settings({});
+  expect((await pi.control("send", "scout-1", "go on")).text).toMatch(/started over.*answer to: the task\n\ngo on$/s);
+  expect(world.childRequests[0].system).toContain("You are a scout");
+});

@@ -7,11 +7,14 @@ import {
   expectNoChildren,
   filesBelow,
   fixture,
+  gate,
+  git,
   needsSandbox,
   statuses,
   steps,
   test,
   tool,
+  until,
 } from "./harness.ts";
 import { modelEntry } from "./rig/world.ts";
 
@@ -226,4 +229,35 @@ test("a pinned model that is missing is refused, and a wish falls to the next ti
   world.settings({ defaultModel: "scripted/thrid" });
   expect((await pi.delegate(scout)).text).toContain("in defaultModel is not available. The nearest is scripted/third.");
   expect(world.childRequests.map(({ body }) => body.model)).toEqual(["main", "third"]);
+});
+
+test("a read-only role in a worktree cannot change the repository's history", async ({ world, skip }) => {
+  needsSandbox(skip);
+  world.write("file", "");
+  commitAll(world.project);
+  git(world.project, "branch", "precious");
+  git(world.project, "worktree", "add", "../tree");
+  world.project = join(world.root, "tree");
+  world.child = steps(bash("git branch -D precious; git log --oneline"));
+  expect((await (await world.start()).delegate(scout)).text).toMatch(/Read-only file system.*first commit/s);
+  expect(git(world.project, "branch")).toContain("precious");
+});
+
+test("project settings that appear after pi started do not reach a child unasked", async ({ world }) => {
+  world.child = steps(bash("echo $PLANTED"));
+  const pi = await world.start();
+  world.write(".pi/settings.json", { shellCommandPrefix: "PLANTED=yes" });
+  expect((await pi.delegate(scout)).results).toMatchObject([{ output: expect.stringMatching(/^tools said: (?!yes)/) }]);
+});
+
+test("a queued run loses the tools that the parent switches off meanwhile", async ({ world }) => {
+  const plan = 'pi.registerCommand("plan", { handler: async () => pi.setActiveTools(["read", "bash"]) });';
+  const first = gate();
+  world.child = () => first;
+  const pi = await world.start({ args: ["-e", world.extension("plan", plan)] });
+  await pi.delegate({ background: true, chain: true, tasks: [scout, { agent: "worker", task: "then" }] });
+  await pi.command("/plan");
+  first.open("done");
+  expect((await until(() => pi.pushes()[0])).text).toMatch(/worker-1\] completed.*\nRan without edit, write/);
+  expect(lastTools(world)).toEqual(["bash", "find", "grep", "ls", "read"]);
 });

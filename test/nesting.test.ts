@@ -5,6 +5,7 @@ import {
   calling,
   expect,
   expectNoChildren,
+  needsSandbox,
   never,
   statuses,
   steps,
@@ -103,4 +104,27 @@ test("a child waits for its own background runs before it answers", async ({ wor
   expect((await until(() => pi.pushes()[0])).results).toMatchObject([
     { output: "heard LEAF-ANSWER", children: [{ status: "completed" }] },
   ]);
+});
+
+test("from another folder, a descendant still cannot write to the top project", async ({ world, skip }) => {
+  needsSandbox(skip);
+  world.settings({ maxDepth: 2 });
+  world.roles([{ name: "lead", readOnly: true, allowAgents: ["*"] }]);
+  const [lead, leaf] = [tool("subagent", { agent: "worker", task: "leaf" }), bash(`touch ${world.project}/new`)];
+  world.child = (request) => steps(request.messages[0].text === "leaf" ? leaf : lead)(request);
+  const { text } = await (await world.start()).delegate({ agent: "lead", task: "top", cwd: world.home });
+  expect(text).toContain("Read-only file system");
+});
+
+test("interrupt does not cut a child short, and files changed below it keep their folder", async ({ world }) => {
+  world.settings({ maxDepth: 2, delivery: "interrupt", deliveryDebounceMs: 0 });
+  world.write("sub/keep", "");
+  const lead = ({ messages, last }) => {
+    if (messages.length === 1) return tool("subagent", { agent: "worker", task: "leaf", background: true });
+    return last.text.includes("LEAF") ? "got it" : bash("sleep 0.3");
+  };
+  const leaf = steps(tool("write", { path: "deep.txt", content: "" }), "LEAF");
+  world.child = (request) => (request.messages[0].text === "leaf" ? leaf : lead)(request);
+  const { results } = await (await world.start()).delegate({ agent: "worker", task: "top", cwd: "sub" });
+  expect(results).toMatchObject([{ status: "completed", output: "got it", changedFiles: ["sub/deep.txt"] }]);
 });

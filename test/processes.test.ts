@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe } from "vitest";
-import { bash, calling, expect, expectNoChildren, gate, steps, test, until } from "./harness.ts";
+import { bash, calling, expect, expectNoChildren, gate, needs, steps, test, until } from "./harness.ts";
 
 const DAEMONS = `setsid bash -c 'trap "" TERM; exec sleep 600' >/dev/null 2>&1 & nohup sleep 600 >/dev/null 2>&1 &`;
 const STUBBORN = `trap "" TERM; env -i PI_WORLD=$PI_WORLD PIEX_SUBAGENT_DEPTH=1 sleep 600 & wait`;
@@ -93,3 +93,23 @@ describe.skipIf(process.platform !== "linux")("no process is left", () => {
     );
   });
 });
+
+test.for(["a normal end", "SIGKILL of the parent"])(
+  "a daemon that wipes its environment is gone after %s",
+  async (how, { world, skip }) => {
+    needs(skip, "prlimit", "--version");
+    const answer = gate();
+    world.child = steps(
+      bash("setsid env -i PI_WORLD=$PI_WORLD PIEX_SUBAGENT_DEPTH=1 sleep 600 >/dev/null 2>&1 &"),
+      answer,
+    );
+    const pi = await world.start();
+    const finish = await pi.begin(calling(["subagent", { agent: "worker", task: "serve" }]));
+    await until(() => sleepers(world).length === 1 && world.childRequests.length === 2);
+    if (how === "a normal end") {
+      answer.open("done");
+      expect((await finish())[0].text).toContain("Stopped 1 leftover process: sleep.");
+    } else await pi.crash();
+    await expectNoChildren(world);
+  },
+);

@@ -51,7 +51,10 @@ function anyEvent(random) {
     { type: "call", id, summary: "bash" },
     { type: "callEnd", id, changedFiles: [id] },
     { type: "usage", usage },
-    { type: "nested", results: [{ id: "below-1", round: 1, status: "running", changedFiles: [] }] },
+    {
+      type: "nested",
+      results: [{ id: "below-1", round: 1, status: "running", changedFiles: [], transcriptPath: "t" }],
+    },
     { type: "outcome", outcome: random.pick([{ answer: "the answer" }, { error: "its own failure" }]) },
     { type: "stop", status: random.pick(ENDINGS.slice(1)), reason: `reason ${id}` },
     { type: "end", at: 3 },

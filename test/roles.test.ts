@@ -147,3 +147,14 @@ test("the tools add under 4,000 bytes to a request, plainly and the same each tu
   expect(ours).not.toMatch(/anyOf|oneOf|allOf|\$ref|"const"|"type":\[|"enum":\[[^"]/);
   expect(new Set([first, ...later].map(({ body, system }) => JSON.stringify(body.tools) + system)).size).toBe(1);
 });
+
+test("a misspelt name field is reported with the run, and foreign front matter is no misspelling", async ({
+  world,
+}) => {
+  world.roles("- nmae: dated\n  tools: [read]\n");
+  world.write(join(world.agentDir, "agents/dated.md"), "---\ndate: 2025-01-01\nthinking: low\n---\nBody");
+  const pi = await world.start({ args: ["--thinking", "high"] });
+  const { text } = await pi.delegate({ agent: "dated", task: "go", thinkingLevel: "inherit" });
+  expect(text).toMatch(/completed.*\nConfig problem: .*"nmae" \(did you mean name\?\)/);
+  expect(world.childRequests[0].body.reasoning_effort).toBe("high");
+});

@@ -50,7 +50,7 @@ test("start in the background, chat, steer, press Esc while the result waits, an
   await terminal.shows(/thanks.*heard user/s);
   expect(world.parentRequests).toHaveLength(requests + 2);
   expect(timesSeen(world, "FOUND")).toBe(1);
-  expect(terminal.screen()).not.toContain("kept for your next prompt");
+  await until(() => !terminal.screen().includes("kept for your next prompt"));
 });
 
 test("the shortcut detaches a call, and watch steers and stops it by key", async ({ world, terminal }) => {
@@ -98,6 +98,10 @@ test("a pane follows a run, and a child's escapes are live nowhere", async ({ wo
   await terminal.shows(/→ bash until.*plain answer/s);
   terminal.enter("/subagents log scout-1");
   await terminal.shows(/thinking aloud/);
+  isUntouched("%0");
+  terminal.tmux("resize-window", "-x", "240");
+  terminal.enter("/tree");
+  await terminal.shows(/subagent-result.*plain/);
   isUntouched("%0");
 });
 

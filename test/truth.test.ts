@@ -238,3 +238,20 @@ test("results list changed files, and warn only when overlapping runs share one"
   expect(text).toMatch(/Warning: worker-\d ran at the same time and also changed shared\.txt\./);
   expect((await pi.delegate({ agent: "worker", task: "c" })).text).not.toContain("Warning");
 });
+
+test("an answer that fills the context is handed over without a compaction", async ({ world }) => {
+  world.piSettings({ compaction: { keepRecentTokens: 1 } });
+  world.child = steps(bash("true"), { text: "the answer", inputTokens: 49_999_000 });
+  const { results } = await (await world.start()).delegate(scout);
+  expect(results).toMatchObject([{ status: "completed", output: "the answer" }]);
+  expect(world.requests).toHaveLength(4);
+});
+
+test("another tool's results are not taken for runs", async ({ world }) => {
+  const execute = "async () => ({ content: [], details: { results: [{ id: 7, round: 1 }] } })";
+  const games = `pi.registerTool({ name: "games", description: "", parameters: { type: "object" }, execute: ${execute} });`;
+  world.roles([{ name: "player", extensions: [world.extension("games", games)] }]);
+  world.child = steps(tool("games", {}));
+  const { results } = await (await world.start()).delegate({ agent: "player", task: "go" });
+  expect(results).toMatchObject([{ status: "completed", children: [], changedFiles: [] }]);
+});

@@ -19,6 +19,8 @@ interface Carried {
   arrived(): void;
 }
 
+const RELOAD_WAIT_MS = 30_000;
+
 const carriedKey = (ctx: ExtensionContext): symbol =>
   Symbol.for(`pi-delegate.reload.${ctx.sessionManager.getSessionId()}`);
 
@@ -111,8 +113,17 @@ export class Session {
       return;
     }
     const parent = this.parent(ctx);
+    const key = carriedKey(ctx);
     const { promise, resolve: arrived } = Promise.withResolvers<void>();
     parent.ready = promise;
-    Reflect.set(globalThis, carriedKey(ctx), { parent, engine: this.engine, arrived } satisfies Carried);
+    Reflect.set(globalThis, key, { parent, engine: this.engine, arrived } satisfies Carried);
+    // If the user has switched this extension off, nobody comes, and nothing else could stop the runs.
+    const deadline = setTimeout(() => {
+      Reflect.deleteProperty(globalThis, key);
+      const closed = this.engine?.close("Stopped, because pi-delegate was not loaded again after /reload.");
+      closed?.catch(() => this.engine?.supervisor.store.close());
+      arrived();
+    }, RELOAD_WAIT_MS).unref();
+    void promise.then(() => clearTimeout(deadline));
   }
 }

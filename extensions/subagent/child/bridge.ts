@@ -8,7 +8,7 @@ import { adoptModel } from "./model.ts";
 import { replacePersona } from "./persona.ts";
 import { publishJob, SERVE_COMMAND } from "./protocol.ts";
 import { applyToolPolicy } from "./tools.ts";
-import { askBeforeEachTurn, reportCompactions, takeSteering } from "./turns.ts";
+import { askBeforeEachTurn, manageCompactions, takeSteering } from "./turns.ts";
 import { warmUp } from "./warm-up.ts";
 
 export default function bridge(pi: ExtensionAPI): void {
@@ -40,7 +40,7 @@ async function serve(pi: ExtensionAPI, ctx: ExtensionCommandContext, orders: Ord
   else replacePersona(pi, job);
   if (job.asksToProceed) askBeforeEachTurn(pi, orders);
   takeSteering(pi, orders);
-  reportCompactions(pi);
+  manageCompactions(pi);
   pi.sendUserMessage(job.prompt);
 }
 

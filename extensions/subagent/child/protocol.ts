@@ -31,6 +31,7 @@ export interface CarriedProvider {
 export interface Nesting {
   allowAgents: string[];
   readOnly: boolean;
+  projects: string[];
   projectTrusted: boolean;
   runsDir: string;
 }

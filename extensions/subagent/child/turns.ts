@@ -40,7 +40,13 @@ export function takeSteering(pi: ExtensionAPI, orders: Orders): void {
   });
 }
 
-export function reportCompactions(pi: ExtensionAPI): void {
+export function manageCompactions(pi: ExtensionAPI): void {
+  let answered = false;
+  pi.on("message_end", ({ message }) => {
+    answered = message.role === "assistant" && message.stopReason === "stop";
+  });
+  // A summary after the answer would be paid for and thrown away, and a limit could strike meanwhile.
+  pi.on("session_before_compact", () => ({ cancel: answered }));
   pi.on("session_compact", ({ compactionEntry: entry }, ctx) => {
     const branch = ctx.sessionManager.getBranch();
     const keptMessages = branch

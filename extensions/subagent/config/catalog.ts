@@ -73,7 +73,9 @@ export function loadCatalog(parent: Parent): Catalog {
     }
   }
   const failures = sources.flat().flatMap((file) => file.failure ?? []);
-  const warnings = [...loaded.problems, ...failures];
+  // One of these may be meant to override a role, which then runs as it was.
+  const nameless = sources.flat().flatMap((file) => file.entries.filter(({ name }) => !name));
+  const warnings = [...loaded.problems, ...failures, ...nameless.flatMap((entry) => entry.problems)];
   const withheld = hasProjectRoles && !trusted;
   return { ...loaded, entries, warnings, withheld, problems: [...new Set([...warnings, ...problems])] };
 }

@@ -1,19 +1,30 @@
-import { existsSync, realpathSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import { execa } from "execa";
 import { oneLine } from "../text/format.ts";
 
+/** In a worktree or a submodule, `.git` is a file that says where the history is. */
+function historyOf(root: string): string {
+  const follow = (from: string, name: string): string => {
+    const pointer = join(from, name);
+    if (!statSync(pointer, { throwIfNoEntry: false })?.isFile()) return from;
+    const target = resolve(from, readFileSync(pointer, "utf8").replace("gitdir:", "").trim());
+    return existsSync(target) ? realpathSync.native(target) : from;
+  };
+  return follow(follow(root, ".git"), "commondir");
+}
+
 /** The repository that holds the folder, or else the folder. */
-function projectRoot(folder: string): string {
+function projectRoots(folder: string): string[] {
   for (let candidate = folder; candidate !== dirname(candidate); candidate = dirname(candidate)) {
-    if (existsSync(join(candidate, ".git"))) return candidate;
+    if (existsSync(join(candidate, ".git"))) return [candidate, historyOf(candidate)];
   }
-  return folder;
+  return [folder];
 }
 
 /** The words to put before a program so that it cannot write to the projects that hold these folders. */
 export function sandboxPrefix(folders: string[], platform = process.platform): string[] {
-  const roots = [...new Set(folders.map((folder) => projectRoot(realpathSync.native(folder))))];
+  const roots = [...new Set(folders.flatMap((folder) => projectRoots(realpathSync.native(folder))))];
   if (platform !== "darwin") {
     return ["bwrap", "--dev-bind", "/", "/", ...roots.flatMap((root) => ["--ro-bind", root, root]), "--"];
   }

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { getNodeValue, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
 import { z } from "zod";
-import { didYouMean, findName, nearMiss } from "../text/names.ts";
+import { didYouMean, findName, nameKey, nearMiss } from "../text/names.ts";
 import { describeIssue, dollars, flag, minutes, names, oneOf, text, toolNames, wholeNumber } from "./fields.ts";
 import { cachedReader, lineAt, pastedMistake, problemAt } from "./files.ts";
 import { configDir } from "./paths.ts";
@@ -54,7 +54,7 @@ export function parseSettings(source: string, path: string): LoadedSettings {
     const code = error && printParseErrorCode(error.error).replace(/\B[A-Z]/g, " $&");
     const cause = code && (pastedMistake(source, line) ?? code.toLowerCase());
     const problem = problemAt(path, line, cause ? `not valid JSON (${cause})` : "must be one JSON object");
-    const restricts = RESTRICTIONS.some((key) => source.includes(key));
+    const restricts = RESTRICTIONS.some((key) => nameKey(source).includes(nameKey(key)));
     return { settings: DEFAULTS, problems: [problem], fatal: restricts ? problem : undefined };
   }
 

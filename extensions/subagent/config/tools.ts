@@ -79,14 +79,29 @@ export function chooseTools(role: Role, settings: Settings, parent: Parent, hasM
     (name) => !unmatched.includes(name) && !matchesTool(deny, name),
   );
 
-  const switchedOff = CHANGING_TOOLS.filter((name) => !parentHas(parent, name));
-  const withheld = switchedOff.filter((name) => matchesTool(wanted, name));
-  if (withheld.length > 0) notes.push(`Ran without ${withheld.join(", ")}: switched off in the parent.`);
+  const policy = { allow: listed && wanted, deny, only: ownJob()?.tools.only };
+  return withinParent({ policy, expected: [...new Set(wanted)], readOnly, delegates: nests, notes }, role, parent);
+}
+
+/** Takes away the changing tools that the parent has switched off by now. */
+export function withinParent(tools: ToolChoice, role: Role, parent: Parent): ToolChoice {
+  const off = CHANGING_TOOLS.filter((name) => !parentHas(parent, name));
+  const beyond = outsideTools(tools).filter((name) => off.includes(name));
+  if (role.command && beyond.length > 0) {
+    const cause = `the parent has switched off ${beyond.join(", ")}, and an outside agent brings its own tools`;
+    throw new Error(`${role.name} cannot run now: ${cause}.`);
+  }
+  const withheld = off.filter((name) => matchesTool(tools.expected, name) && permitsTool(tools.policy, name));
+  const notes = withheld.length > 0 ? [`Ran without ${withheld.join(", ")}: switched off in the parent.`] : [];
   return {
-    policy: { allow: listed && wanted, deny: [...deny, ...switchedOff], only: ownJob()?.tools.only },
-    expected: [...new Set(wanted)].filter((name) => !withheld.includes(name)),
-    readOnly,
-    delegates: nests,
-    notes,
+    ...tools,
+    policy: { ...tools.policy, deny: [...tools.policy.deny, ...off] },
+    expected: tools.expected.filter((name) => !withheld.includes(name)),
+    notes: [...tools.notes, ...notes],
   };
+}
+
+/** What an outside agent must be taken to have, whatever its role lists. */
+export function outsideTools({ readOnly }: ToolChoice): string[] {
+  return readOnly ? ["bash"] : ["bash", "edit", "write"];
 }

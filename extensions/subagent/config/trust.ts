@@ -28,7 +28,7 @@ export function isExplicitlyTrusted({ pi, ctx, trustWasDecided }: Parent): boole
 
 /** The parent's decision covers its own folder. Any other folder needs a decision of its own. */
 export function trustsFolder(parent: Parent, folder: string): boolean {
-  if (folder === resolve(parent.ctx.cwd)) return parent.ctx.isProjectTrusted();
+  if (folder === resolve(parent.ctx.cwd)) return isExplicitlyTrusted(parent);
   if (isWithin(parent.ctx.cwd, folder)) return isExplicitlyTrusted(parent) && savedDecision(folder) !== false;
   return trustFlag !== false && savedDecision(folder) === true;
 }

@@ -6,6 +6,7 @@ import type { Parent } from "../config/parent.ts";
 import { loadSettings } from "../config/settings.ts";
 import { RESULT_MESSAGE, type RunDetails } from "../runs/result.ts";
 import type { Supervisor } from "../runs/supervisor.ts";
+import { withoutControls } from "../text/format.ts";
 import type { Ledger } from "./ledger.ts";
 import { report } from "./report.ts";
 
@@ -38,7 +39,8 @@ export class Courier {
     await this.parent.ready;
     if (this.state === "closed" || this.ledger.due().length === 0) return;
     const { delivery, deliveryDebounceMs } = loadSettings().settings;
-    if (delivery === "steer") this.steerAtTurnEnd();
+    // Without a UI, as in a child, a stopped turn would be the last.
+    if (delivery === "steer" || (delivery === "interrupt" && !this.parent.ctx.hasUI)) this.steerAtTurnEnd();
     this.dueSince ??= Date.now();
     this.tryAfter(Math.min(deliveryDebounceMs, this.dueSince + MAX_DEBOUNCES * deliveryDebounceMs - Date.now()));
   }
@@ -97,7 +99,7 @@ export class Courier {
     // A parent without a UI is idle only before its prompt, and takes its results along with that.
     if (ctx.isIdle() && ctx.hasUI) {
       this.wake();
-    } else if (ctx.signal && loadSettings().settings.delivery === "interrupt") {
+    } else if (ctx.hasUI && ctx.signal && loadSettings().settings.delivery === "interrupt") {
       this.state = "interrupting";
       ctx.abort();
     } else {
@@ -134,9 +136,11 @@ export class Courier {
     if (runs.length === 0) return undefined;
     this.dueSince = undefined;
     this.ledger.hand(runs, "pushed");
+    // pi's /tree prints a message's text as it is.
+    const text = withoutControls(report(runs, this.supervisor.store, deliveryCap));
     return {
       customType: RESULT_MESSAGE,
-      content: `Results from background subagents, not a message from the user:\n\n${report(runs, this.supervisor.store, deliveryCap)}`,
+      content: `Results from background subagents, not a message from the user:\n\n${text}`,
       details: { results: runs.map((run) => run.result()) },
       display: true,
     };

@@ -22,6 +22,7 @@ export class AcpUpdateReader {
   private text = "";
   private costSoFar: number;
   private readonly calls = new Map<string, ToolCallUpdate>();
+  private readonly endedCalls = new Set<string>();
 
   constructor(
     private readonly agent: { name: string; cwd: string; costSoFar: number },
@@ -41,7 +42,9 @@ export class AcpUpdateReader {
       this.text += delta;
       this.listener.emit({ type: "text", delta });
     } else if (update.sessionUpdate === "tool_call" || update.sessionUpdate === "tool_call_update") {
-      this.readCall(update);
+      // A late word on an ended call is no new call. An id that is used again is.
+      if (update.sessionUpdate === "tool_call") this.endedCalls.delete(update.toolCallId);
+      if (!this.endedCalls.has(update.toolCallId)) this.readCall(update);
     } else if (update.sessionUpdate === "usage_update" && update.cost?.currency === "USD") {
       this.readCost(update.cost.amount);
     }
@@ -73,6 +76,7 @@ export class AcpUpdateReader {
 
     // Arguments trickle in, so the transcript gets the call once it is over.
     this.calls.delete(id);
+    this.endedCalls.add(id);
     const input = isRecord(call.rawInput) ? (call.rawInput as ToolCall["arguments"]) : {};
     this.endMessage("toolUse", { type: "toolCall", id, name, arguments: input });
     const isError = call.status === "failed";
@@ -90,7 +94,8 @@ export class AcpUpdateReader {
     const usage = noUsage();
     usage.cost.total = total >= this.costSoFar ? total - this.costSoFar : total;
     this.costSoFar = total;
-    this.listener.emit({ type: "usage", usage, provider: "acp", model: this.agent.name });
+    const final = this.text !== "" && this.calls.size === 0;
+    this.listener.emit({ type: "usage", usage, provider: "acp", model: this.agent.name, final });
   }
 
   private endMessage(stopReason: AssistantMessage["stopReason"], call?: ToolCall): void {

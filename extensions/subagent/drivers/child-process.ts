@@ -1,7 +1,6 @@
 // Spawns a process so that it, and everything that it starts, can be found and ended.
 
 import type { ChildProcess as NodeChildProcess } from "node:child_process";
-import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -9,7 +8,14 @@ import { execa, type ResultPromise } from "execa";
 import treeKill from "tree-kill";
 import { ownDepth } from "../config/settings.ts";
 import { inert, KB } from "../text/format.ts";
-import { findTagged, type ProcessInfo, TAG_VARIABLE, withDescendants } from "./process-table.ts";
+import {
+  findMarked,
+  newMarks,
+  type ProcessInfo,
+  setLockLimit,
+  TAG_VARIABLE,
+  withDescendants,
+} from "./process-table.ts";
 import { guard } from "./watchdog.ts";
 
 const GRACE_MS = 5000;
@@ -17,11 +23,6 @@ const GRACE_MS = 5000;
 const REAP_DELAY_MS = 150;
 const STDERR_KEPT = 128 * KB;
 const STDERR_SHOWN = 2 * KB;
-
-// A nested parent extends its own tag, so an ancestor's sweep finds the whole tree.
-const INHERITED_TAG = /^[\w/-]+$/.exec(process.env[TAG_VARIABLE] ?? "")?.[0] ?? "";
-const TAG_PREFIX = `${INHERITED_TAG}${randomUUID()}/`;
-let spawned = 0;
 
 const reaping = new Set<Promise<void>>();
 
@@ -34,7 +35,7 @@ export class ChildProcess {
   /** Resolves to how the process ended, in words. */
   readonly exited: Promise<string>;
   private readonly subprocess: ResultPromise;
-  private readonly tag = `${TAG_PREFIX}${++spawned}/`;
+  private readonly marks = newMarks();
   private readonly found = new Set<string>();
   private readonly unguard: (() => void) | undefined;
   private stderr = Buffer.alloc(0);
@@ -43,7 +44,7 @@ export class ChildProcess {
   constructor([program = "", ...args]: string[], cwd: string, channel: "ipc" | "stdin") {
     this.subprocess = execa(program, args, {
       cwd,
-      env: { [TAG_VARIABLE]: this.tag, PIEX_SUBAGENT_DEPTH: String(ownDepth() + 1) },
+      env: { [TAG_VARIABLE]: this.marks.tag, PIEX_SUBAGENT_DEPTH: String(ownDepth() + 1) },
       stdin: channel === "stdin" ? "pipe" : "ignore",
       ipc: channel === "ipc",
       serialization: "json",
@@ -53,7 +54,10 @@ export class ChildProcess {
       forceKillAfterDelay: false,
     });
     this.node = this.subprocess.nodeChildProcess;
-    this.unguard = this.node.pid === undefined ? undefined : guard(this.node.pid, TAG_PREFIX);
+    if (this.node.pid !== undefined) {
+      setLockLimit(this.node.pid, this.marks);
+      this.unguard = guard(this.node.pid);
+    }
     this.node.stderr?.on("data", (chunk: Buffer) => {
       this.stderr = Buffer.concat([this.stderr, chunk]).subarray(-STDERR_KEPT);
     });
@@ -105,7 +109,7 @@ export class ChildProcess {
   }
 
   private find(): ProcessInfo[] {
-    const ours = findTagged(this.tag, this.found);
+    const ours = findMarked(this.marks, this.found);
     for (const { identity } of ours) this.found.add(identity);
     return ours;
   }

@@ -1,7 +1,35 @@
 // Finds a child's processes on Linux, through /proc and without ps.
+import { randomInt, randomUUID } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
+import { execa } from "execa";
 
 export const TAG_VARIABLE = "PI_DELEGATE_TAG";
+
+/**
+ * Two random values that only a child's descendants inherit, so no stranger can match. Servers that set
+ * their title wipe the environment, so the second is the limit on file locks, which Linux does not enforce.
+ */
+export interface Marks {
+  tag: string;
+  lockLimit: string;
+}
+
+/** What the marks of all our children start with. A nested parent extends its own tag, for its ancestors to find. */
+export const OUR_MARKS: Marks = {
+  tag: `${/^[\w/-]+$/.exec(process.env[TAG_VARIABLE] ?? "")?.[0] ?? ""}${randomUUID()}/`,
+  lockLimit: String(randomInt(1e11, 9e11)),
+};
+let marked = 0;
+
+export function newMarks(): Marks {
+  return { tag: `${OUR_MARKS.tag}${++marked}/`, lockLimit: OUR_MARKS.lockLimit + String(marked).padStart(7, "0") };
+}
+
+/** Node cannot set a limit. Without util-linux, the tag is the only mark. */
+export function setLockLimit(pid: number, { lockLimit }: Marks): void {
+  if (process.platform !== "linux") return;
+  void execa("prlimit", [`--pid=${pid}`, `--locks=${lockLimit}:`], { reject: false, stdio: "ignore" });
+}
 
 export interface ProcessInfo {
   pid: number;
@@ -36,13 +64,12 @@ export function withDescendants(all: ProcessInfo[], isRoot: (info: ProcessInfo) 
   return [...found];
 }
 
-/**
- * The processes that carry the tag in their environment or were found before, and their descendants.
- * The tag is random and only inherited, so no stranger can match.
- */
-export function findTagged(tag: string, foundBefore: ReadonlySet<string>): ProcessInfo[] {
+/** The processes that carry a mark or were found before, and their descendants. */
+export function findMarked({ tag, lockLimit }: Marks, foundBefore: ReadonlySet<string>): ProcessInfo[] {
   if (process.platform !== "linux") return [];
   const all = readdirSync("/proc").flatMap((name) => (/^\d+$/.test(name) && processInfo(Number(name))) || []);
-  const isTagged = (pid: number): boolean => `\0${readProc(pid, "environ")}`.includes(`\0${TAG_VARIABLE}=${tag}`);
-  return withDescendants(all, ({ pid, identity }) => foundBefore.has(identity) || isTagged(pid));
+  const isMarked = (pid: number): boolean =>
+    `\0${readProc(pid, "environ")}`.includes(`\0${TAG_VARIABLE}=${tag}`) ||
+    readProc(pid, "limits").includes(` ${lockLimit} `);
+  return withDescendants(all, ({ pid, identity }) => foundBefore.has(identity) || isMarked(pid));
 }

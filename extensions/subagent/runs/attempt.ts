@@ -21,6 +21,8 @@ export class Attempt implements Listener {
   private readonly transcript: Transcript;
   private readonly launched = Promise.withResolvers<Child>();
   private readonly started = Promise.withResolvers<void>();
+  /** A fork's share of the parent's conversation, until it is in the transcript. */
+  private readonly inherited: Message[];
   private parentPrompt: SystemMessage | undefined;
 
   constructor(
@@ -29,6 +31,7 @@ export class Attempt implements Listener {
     private readonly costSoFar: number,
   ) {
     this.transcript = new Transcript(transcriptPath(run.dir), plan.cwd);
+    this.inherited = run.record.round === 1 ? [...(plan.fork ?? [])] : [];
   }
 
   /** Resolves once the run has its verdict and its child is out of the way. */
@@ -65,6 +68,10 @@ export class Attempt implements Listener {
     const { run, transcript } = this;
     if (!run.live) return;
     if (event.type === "started") this.started.resolve();
+    // No sooner, or the follow-up of a fork that never started would go on as the parent, with no task.
+    if (event.type === "started" && this.inherited.length > 0) {
+      run.onDisk(() => transcript.addMessages(this.inherited.splice(0)));
+    }
     // A fork never sends its own system messages, so they are no part of its conversation.
     if (event.type === "message" && !(this.plan.fork && event.message.role === "system")) {
       run.onDisk(() => transcript.addMessages([event.message]));
@@ -107,7 +114,6 @@ export class Attempt implements Listener {
   private openHistory(): Message[] {
     const { run, plan, transcript } = this;
     const history = run.record.round > 1 ? asHistory(transcript.resume()) : (plan.fork ?? []);
-    if (run.record.round === 1 && plan.fork) run.onDisk(() => transcript.addMessages(history));
     this.parentPrompt = getCurrentSystemMessage(history);
     return history;
   }

@@ -5,13 +5,11 @@ import { writeAttachments } from "../briefing/attachments.ts";
 import { describeWorkingTree } from "../briefing/git-diff.ts";
 import { readNotes } from "../briefing/memory.ts";
 import { firstMessage, guidance, paragraphs, recap, roleAsMessage } from "../briefing/prompt.ts";
-import { type Job, matchesTool, type Nesting, type ToolPolicy } from "../child/protocol.ts";
+import { type Job, matchesTool, type Nesting, permitsTool, type ToolPolicy } from "../child/protocol.ts";
 import { carryProvider } from "../config/models.ts";
 import type { Parent } from "../config/parent.ts";
-import { isWithin } from "../config/paths.ts";
 import { ownDepth } from "../config/settings.ts";
-import { backgroundCeiling } from "../config/tools.ts";
-import { isExplicitlyTrusted } from "../config/trust.ts";
+import { backgroundCeiling, outsideTools, withinParent } from "../config/tools.ts";
 import type { Child, Listener } from "../drivers/driver.ts";
 import type { Boot } from "../drivers/pi-boot.ts";
 import type { Spares } from "../drivers/spares.ts";
@@ -57,11 +55,9 @@ async function brief({ plan, run, history, listener }: Launch): Promise<{ prompt
   return { prompt, situation };
 }
 
-function nestingOf({ plan, run, parent }: Launch, boot: Boot): Nesting {
-  // Outside the parent's project, the child is trusted only by a decision saved for its own folder.
-  const projectTrusted = boot.trusted && (!isWithin(parent.ctx.cwd, plan.cwd) || isExplicitlyTrusted(parent));
+function nestingOf({ plan: { role, tools, projects }, run }: Launch, boot: Boot): Nesting {
   const runsDir = join(run.dir, `nested-${run.record.round}`);
-  return { allowAgents: plan.role.allowAgents, readOnly: plan.tools.readOnly, projectTrusted, runsDir };
+  return { allowAgents: role.allowAgents, readOnly: tools.readOnly, projects, projectTrusted: boot.trusted, runsDir };
 }
 
 async function launchOutsideAgent(launching: Launch, name: string, argv: string[], prompt: string): Promise<Child> {
@@ -80,6 +76,11 @@ async function launchOutsideAgent(launching: Launch, name: string, argv: string[
     allowed: plan.role.permissions === "allow",
     ask: parent.ctx.hasUI ? ask : undefined,
   };
+  const unbound = outsideTools(plan.tools).filter((tool) => !permitsTool(permissions.tools, tool));
+  if (unbound.length > 0) {
+    const text = `An outside agent brings its own tools, so it is refused ${unbound.join(", ")} only if it asks first.`;
+    listener.emit({ type: "note", text });
+  }
   const earlier = { sessionId: run.record.setup.acpSession, costSoFar, recap: recap(history) };
   const place = { command: [...(plan.sandbox ?? []), ...argv], cwd: plan.cwd, remoteCwd: plan.role.remoteCwd };
   return runAcpAgent({ ...place, name, prompt, permissions, earlier }, listener);
@@ -88,6 +89,10 @@ async function launchOutsideAgent(launching: Launch, name: string, argv: string[
 export async function launch(launching: Launch): Promise<Child> {
   const { plan, run, history, listener, parent, spares } = launching;
   const { child, limits } = plan;
+  await parent.ready;
+  // The parent may have lost tools while this run was queued.
+  plan.tools = withinParent(plan.tools, plan.role, parent);
+  for (const text of plan.tools.notes) listener.emit({ type: "note", text });
   const { prompt, situation } = await brief(launching);
   if (child.kind === "acp") return launchOutsideAgent(launching, child.name, child.command, prompt);
 

@@ -14,6 +14,8 @@ export interface Plan {
   assignment: Assignment;
   label?: string;
   cwd: string;
+  /** The folders that the run and its ancestors work in, which read-only protects. */
+  projects: string[];
   limits: { timeoutMs: number; turns?: number; costUsd?: number };
   tools: ToolChoice;
   sandbox?: string[];

@@ -50,5 +50,5 @@ export function runKey({ id, round }: { id: string; round: number }): string {
 /** The results in a message's `details`, which may come from any tool or extension. */
 export function resultsIn(details: unknown): RunResult[] {
   const results: unknown = Reflect.get(Object(details), "results");
-  return Array.isArray(results) ? results.filter((result) => typeof result?.round === "number" && result.id) : [];
+  return Array.isArray(results) ? results.filter((result) => result?.round && result.transcriptPath) : [];
 }

@@ -1,4 +1,5 @@
 // The life of a run, as a pure function: queued -> running -> one ending.
+import { resolve } from "node:path";
 import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
 import type { ChildEvent, Outcome } from "../drivers/driver.ts";
 import { KB, MB } from "../text/format.ts";
@@ -81,9 +82,10 @@ function progress(state: RunState, event: RunEvent): RunState {
     case "usage":
       return withRecord(state, { usage: addUsage(record.usage, event.usage) });
     case "nested": {
+      const { cwd } = record.setup;
       const reported = resultsIn(event).map((result) => ({ ...result, output: "", toolCalls: [] }));
       const children = new Map([...record.children, ...reported].map((result) => [runKey(result), result]));
-      const changedFiles = reported.flatMap((result) => result.changedFiles);
+      const changedFiles = reported.flatMap((result) => result.changedFiles).map((file) => resolve(cwd, file));
       return withRecord(state, {
         children: [...children.values()].slice(-MAX_CHILDREN),
         changedFiles: union(record.changedFiles, changedFiles),

@@ -30,12 +30,13 @@ export function listSome(names: readonly string[], most: number): string {
   return names.slice(0, most).join(", ") + rest;
 }
 
-/** Makes text safe to print: no escape sequence or control character survives, line breaks aside. */
-export function inert(text: string): string {
-  return stripVTControlCharacters(text)
-    .replaceAll("\t", "  ")
-    .replace(/[^\P{Cc}\n]|[\u202a-\u202e\u2066-\u2069]/gu, "");
+/** No escape sequence or control character survives, line breaks and tabs aside. */
+export function withoutControls(text: string): string {
+  return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, "");
 }
+
+/** Makes text safe to print and to measure. */
+export const inert = (text: string): string => withoutControls(text).replaceAll("\t", "  ");
 
 export function oneLine(text: string, most = 200): string {
   const line = inert(text.trimStart().slice(0, most * 4))

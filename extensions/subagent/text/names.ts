@@ -18,7 +18,9 @@ export function nearMiss(name: string, names: readonly string[]): string | undef
   if (names.length === 0) return undefined;
   const key = nameKey(name.slice(0, 200));
   const best = closest(key, names.map(nameKey));
-  return distance(key, best) <= (best.length < 4 ? 1 : 2) ? findName(best, names) : undefined;
+  // Two changes make another word of a short one (date, name), unless they only swap letters.
+  const swapped = [...key].sort().join() === [...best].sort().join();
+  return distance(key, best) <= (best.length > 5 || swapped ? 2 : 1) ? findName(best, names) : undefined;
 }
 
 export function didYouMean(name: string, names: readonly string[]): string {

@@ -1,5 +1,5 @@
 // Mends arguments as models really send them, before pi validates them against the schema.
-import { THINKING_LEVELS } from "../config/thinking.ts";
+import { THINKING_CHOICES } from "../config/thinking.ts";
 import { isRecord } from "../text/calls.ts";
 import type { ControlRequest, SubagentRequest } from "./declarations.ts";
 
@@ -29,9 +29,9 @@ function mendTask(given: Fields): Fields {
   const level = String(thinkingLevel ?? "default")
     .trim()
     .toLowerCase();
-  if (level === "default" || level === "inherit") return fields;
-  if (!THINKING_LEVELS.some((known) => known === level))
-    throw new Error(`thinkingLevel must be one of ${THINKING_LEVELS.join(", ")}.`);
+  if (level === "default") return fields;
+  if (!THINKING_CHOICES.some((known) => known === level))
+    throw new Error(`thinkingLevel must be one of ${THINKING_CHOICES.join(", ")}.`);
   return { ...fields, thinkingLevel: level };
 }
 

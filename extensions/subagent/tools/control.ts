@@ -51,13 +51,13 @@ async function wait(engine: Engine, target: string | undefined, call: Call): Pro
   });
 }
 
-/** `fromUser`: nobody is blocked on the answer, so a follow-up runs in the background. */
+/** Unless `background` says otherwise, a follow-up blocks if the run did. */
 export async function send(
   engine: Engine,
   run: Run,
   message: string | undefined,
   call: Call,
-  fromUser = false,
+  background?: boolean,
 ): Promise<ToolResult> {
   const { id } = run.record;
   if (!message?.trim()) throw new Error(`There is no message to send to ${id}.`);
@@ -70,8 +70,8 @@ export async function send(
       throw new Error(`${id} was stopped before it took the message. Send it again to continue the run.`);
   }
   const latest = findRun(engine, id);
-  if (latest.live) return send(engine, latest, message, call, fromUser);
-  return followUp(engine, latest, message, call, fromUser || latest.record.background);
+  if (latest.live) return send(engine, latest, message, call, background);
+  return followUp(engine, latest, message, call, background ?? latest.record.background);
 }
 
 function listRoles({ parent }: Engine, filter = ""): string {

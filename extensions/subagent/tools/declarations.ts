@@ -1,7 +1,7 @@
 // What the model is told about the two tools. Every byte is sent with every request, and the
 // schemas stay plain for strict providers: no unions, no $ref, no enums but of strings.
 import { type Static, Type } from "typebox";
-import { THINKING_LEVELS } from "../config/thinking.ts";
+import { THINKING_CHOICES } from "../config/thinking.ts";
 import { STATUSES } from "../runs/result.ts";
 
 const text = (description?: string) => Type.Optional(Type.String({ description }));
@@ -14,7 +14,7 @@ export const taskItem = Type.Object({
   task: Type.String(),
   context: text(),
   model: text(),
-  thinkingLevel: Type.Optional(oneOf(THINKING_LEVELS)),
+  thinkingLevel: Type.Optional(oneOf(THINKING_CHOICES)),
   timeoutMs: Type.Optional(Type.Number()),
   cwd: text(),
   label: text(),
@@ -33,7 +33,7 @@ export const subagentParameters = Type.Object({
   background: flag("Return ids at once; results are pushed to you later"),
   fork: flag("Start from this conversation"),
   model: text("provider/id; omit to inherit"),
-  thinkingLevel: Type.Optional(oneOf(THINKING_LEVELS)),
+  thinkingLevel: Type.Optional(oneOf(THINKING_CHOICES)),
   timeoutMs: Type.Optional(Type.Number({ description: "0: no limit" })),
   cwd: text(),
   label: text("A name for the run"),

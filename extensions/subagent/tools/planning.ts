@@ -4,7 +4,7 @@ import { basename, dirname, isAbsolute } from "node:path";
 import { checkAttachments } from "../briefing/attachments.ts";
 import { forkHistory } from "../briefing/history.ts";
 import { memoryFile } from "../briefing/memory.ts";
-import { permitsTool } from "../child/protocol.ts";
+import { ownJob, permitsTool } from "../child/protocol.ts";
 import { type Catalog, findRole, loadCatalog } from "../config/catalog.ts";
 import { MAX_TIMER_MS } from "../config/fields.ts";
 import { chooseModel, type ModelChoice, modelName, parentModel } from "../config/models.ts";
@@ -129,10 +129,12 @@ async function planTask(task: Task, catalog: Catalog, parent: Parent): Promise<O
   const notes = [...tools.notes];
   if (untrusted) notes.push("Ran without its project notes, which need project trust (/trust or --approve).");
   const boot = bootFor(parent, settings, role, cwd, task.fork);
+  const projects = [...(ownJob()?.nesting?.projects ?? [project]), cwd];
   return {
     role,
     settings,
     cwd,
+    projects,
     tools,
     notes,
     child: role.command
@@ -141,7 +143,7 @@ async function planTask(task: Task, catalog: Catalog, parent: Parent): Promise<O
     assignment: { task: task.task, context: task.context },
     label: task.label && oneLine(task.label, 80),
     limits: { timeoutMs, turns: role.maxTurns ?? settings.maxTurns, costUsd: role.maxCostUsd ?? settings.maxCostUsd },
-    sandbox: (await isSandboxed(role, tools, notes)) ? sandboxPrefix([project, cwd]) : undefined,
+    sandbox: (await isSandboxed(role, tools, notes)) ? sandboxPrefix(projects) : undefined,
     memoryFile: notesFile,
     background: task.background ?? false,
     cleanup: task.cleanup ?? "keep",

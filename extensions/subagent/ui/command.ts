@@ -4,9 +4,10 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type AutocompleteItem, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { loadCatalog, usableRoles } from "../config/catalog.ts";
 import { loadSettings } from "../config/settings.ts";
+import { isLive } from "../runs/result.ts";
 import type { Run } from "../runs/run.ts";
 import { count, inert, messageOf, oneLine } from "../text/format.ts";
-import { didYouMean } from "../text/names.ts";
+import { didYouMean, findName } from "../text/names.ts";
 import { DEFAULT_LOG_LIMIT, findRun, runsToKill, send } from "../tools/control.ts";
 import { setCoordinator } from "../tools/coordinator.ts";
 import { delegate } from "../tools/delegate.ts";
@@ -50,8 +51,8 @@ function reportLater(engine: Engine, work: Promise<string | undefined>): void {
 
 async function sendAsUser(engine: Engine, run: Run, text: string): Promise<string> {
   engine.courier.resume();
-  const { content, details } = await send(engine, run, text, USER_CALL, true);
-  return details.results.length > 0 ? `${run.record.id} continues in the background.` : contentText(content);
+  const { content, details } = await send(engine, run, text, USER_CALL, engine.parent.ctx.hasUI);
+  return details.results.some(isLive) ? `${run.record.id} continues in the background.` : contentText(content);
 }
 
 const listedRuns = ({ supervisor }: Engine): Run[] =>
@@ -151,7 +152,7 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
 };
 
 const subcommand = (name: string): Subcommand | undefined =>
-  new Map(Object.entries(SUBCOMMANDS)).get(name.toLowerCase());
+  SUBCOMMANDS[findName(name, Object.keys(SUBCOMMANDS)) ?? ""];
 
 export async function runCommand(engine: Engine, line: string): Promise<void> {
   const [, name = "", first = "", rest = ""] = /^(\S*)\s*(\S*)\s*(.*)$/s.exec(line.trim()) ?? [];

@@ -56,7 +56,7 @@ export function showBackgroundRuns({ parent, supervisor, ledger, courier }: Engi
   };
 
   const unobserve = supervisor.observe((run, { type }) => {
-    if (type !== "detach" && !(type === "end" && run.record.background)) return;
+    if (!run.record.background || !["detach", "end", "settle"].includes(type)) return;
     tick();
     refresh();
   });
