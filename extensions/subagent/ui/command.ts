@@ -26,18 +26,19 @@ interface Subcommand {
 
 const USER_CALL: Call = { id: "user", signal: undefined };
 
-/** pi would wrap an indented line to the margin, which scrambles a listing on a narrow screen. */
-function hang(line: string): string[] {
-  if (!line.startsWith("  ")) return [line];
-  return wrapTextWithAnsi(line.slice(2), process.stdout.columns - 6).map((part) => `  ${part}`);
+/** pi would wrap a list item to the margin, which scrambles a listing on a narrow screen. */
+function hang(line: string): string {
+  const [lead] = /^( {2}|- |\d+\. )/.exec(line) ?? [];
+  if (!lead) return line;
+  const parts = wrapTextWithAnsi(line.slice(lead.length), process.stdout.columns - 4 - lead.length);
+  return lead + parts.join(`\n${" ".repeat(lead.length)}`);
 }
 
 async function say({ parent }: Engine, text: string, kind: "info" | "error" = "info"): Promise<void> {
   await parent.ready;
-  const lines = inert(text).split("\n");
-  if (parent.ctx.hasUI)
-    parent.ctx.ui.notify((parent.ctx.mode === "tui" ? lines.flatMap(hang) : lines).join("\n"), kind);
-  else process.stderr.write(`${lines.join("\n")}\n`);
+  const { hasUI, mode, ui } = parent.ctx;
+  if (hasUI) ui.notify(mode === "tui" ? inert(text).replace(/.+/g, hang) : inert(text), kind);
+  else process.stderr.write(`${inert(text)}\n`);
 }
 
 /** For work that outlasts the command, which must return for the user to go on typing. */
