@@ -28,7 +28,8 @@ const FATES = {
   crash: { ends: "failed", child: () => bash("kill -KILL $PPID") },
   timeout: { ends: "timed_out", child: () => never },
   kill: { ends: "killed", child: () => bash("sleep 600") },
-  steer: { ends: "completed", child: ({ last }) => (last.text === "steered" ? "done" : bash("sleep 0.2")) },
+  // A run that is still queued gets the message at the end of its task.
+  steer: { ends: "completed", child: ({ last }) => (last.text.endsWith("steered") ? "done" : bash("sleep 0.2")) },
 } satisfies Record<string, Fate>;
 
 type FateName = keyof typeof FATES;
