@@ -11,7 +11,10 @@ import { expect, statuses, test } from "./harness.ts";
 import { ROOT } from "./rig/world.ts";
 
 const read = (path) => readFileSync(join(ROOT, path), "utf8");
-const PAGES = ["README.md", ...readdirSync(join(ROOT, "docs")).flatMap((name) => (/\.md$/.test(name) ? `docs/${name}` : []))];
+const PAGES = [
+  "README.md",
+  ...readdirSync(join(ROOT, "docs")).flatMap((name) => (/\.md$/.test(name) ? `docs/${name}` : [])),
+];
 const BLOCKS = PAGES.flatMap((page) => [...read(page).matchAll(/^```(.+)\n([\s\S]*?)^```$/gm)]);
 const fits = (name, value) => Value.Check(JSON.parse(read(`schemas/${name}.schema.json`)), value);
 
@@ -86,7 +89,8 @@ test("every field, setting and parameter is on its page, and every link leads so
     for (const [link, path, anchor] of read(page).matchAll(/\]\((?!http)([^)#]*)#?([^)]*)\)/g)) {
       const target = path ? join(dirname(page), path) : page;
       expect(existsSync(join(ROOT, target)), `${page} ${link}`).toBe(true);
-      if (anchor) expect(read(target), `${page} ${link}`).toMatch(new RegExp(`^#+ ${anchor.replaceAll("-", ".")}$`, "im"));
+      if (anchor)
+        expect(read(target), `${page} ${link}`).toMatch(new RegExp(`^#+ ${anchor.replaceAll("-", ".")}$`, "im"));
     }
   }
 });
