@@ -244,15 +244,15 @@ test("/subagents run spends no parent turn, and the widget lasts as long as the 
   const { answer } = choreograph(world);
   const pi = await world.start();
   const widgets = () => pi.events.filter(({ method }) => method === "setWidget").map(({ widgetLines }) => widgetLines);
-  expect(await pi.command("/subagents run scout look  around")).toBe("Started scout-1 in the background.");
+  expect(await pi.command("/subagents run worker look  around")).toBe("Started worker-1 in the background.");
   await until(
-    () => world.childRequests.length === 1 && /scout-1 thinking +[\d.]+s · \$0\.00/.test(widgets().at(-1)[0]),
+    () => world.childRequests.length === 1 && /worker-1 thinking +[\d.]+s · \$0\.00/.test(widgets().at(-1)[0]),
   );
   expect(world.parentRequests).toEqual([]);
   answer.open();
   await until(() => pi.pushes().length === 1);
   expect([pi.pushes()[0].results[0].output, widgets().at(-1)]).toEqual(["FOUND-look  around", undefined]);
-  expect((await world.run({ args: ["-p", "/subagents run scout b"] })).stderr).toMatch(
-    /\[scout-1\] completed.*\nFOUND-b/,
+  expect((await world.run({ args: ["-p", "/subagents run worker b"] })).stderr).toMatch(
+    /\[worker-1\] completed.*\nFOUND-b/,
   );
 });

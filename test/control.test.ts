@@ -90,17 +90,17 @@ test("kill stops runs, and each ending reaches the parent once", async ({ world 
   world.settings({ maxConcurrent: 2, deliveryDebounceMs: 0 });
   world.child = () => ({ text: "partly", holdText: never });
   const pi = await world.start();
-  await pi.delegate({ tasks: tasks("scout", "a", "b", "c"), background: true });
+  await pi.delegate({ tasks: tasks("worker", "a", "b", "c"), background: true });
   await until(async () => (await pi.command("/subagents list")).match(/writing/g)?.length === 2);
-  expect(await pi.command("/subagents kill 3")).toBe("Stopped scout-3.");
+  expect(await pi.command("/subagents kill 3")).toBe("Stopped worker-3.");
   await until(() => pi.pushes().length === 1);
   await pi.idle();
   const killed = await pi.control("kill", "all");
   expect(statuses(killed)).toEqual(["killed", "killed"]);
   expect(killed.text).toMatch(/Killed by the parent agent.*partly/s);
-  expect((await pi.control("kill", "scout-1")).text).toBe("scout-1 has already ended.");
+  expect((await pi.control("kill", "worker-1")).text).toBe("worker-1 has already ended.");
   expect(pi.pushes().map(({ text }) => text)).toEqual([
-    expect.stringMatching(/\[scout-3\] killed.*\nKilled by the user\.$/),
+    expect.stringMatching(/\[worker-3\] killed.*\nKilled by the user\.$/),
   ]);
   await expectNoChildren(world);
 });

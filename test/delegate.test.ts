@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import {
+  apartFromSandbox,
   bash,
   calling,
   expect,
@@ -26,7 +27,7 @@ test("a scout reads a file, and its answer reaches the parent model", async ({ w
     context: "it is in a note",
   });
 
-  expect(text).toMatch(
+  expect(apartFromSandbox(text)).toMatch(
     /^\[scout-1\] completed · scripted\/main · [\d.]+s · 2\.2k tokens · \$0\.04\ntools said: the port is 4711$/,
   );
   expect(isError).toBe(false);
@@ -175,7 +176,7 @@ test("arguments as models really send them", async ({ world }) => {
   expect(outcomes[2].text).toContain("The top-level task was not run");
   expect(outcomes[4].requests[1].last.text).toBe("plan from answer to: find it");
   expect(outcomes[5].requests[0].body).toMatchObject({ model: "main", reasoning_effort: "high" });
-  expect(outcomes[5].results[0].notes).toEqual([]);
+  expect(apartFromSandbox(outcomes[5].results[0].notes.join("\n"))).toBe("");
   expect(outcomes[6].text).toMatch(/did you mean scout\?.*Roles: scout, planner/);
   expect(outcomes[7].text).toContain('{"tasks": [{"agent": "scout", "task": "..."}');
   expect(outcomes[8].text).toContain('Unknown role "nobody"');

@@ -124,7 +124,7 @@ test("a long fork compacts, and its follow-up goes on from the summary", async (
 test("a fork on another model warns that it forfeits the cache", async ({ world }) => {
   const pi = await world.start();
   expect((await pi.delegate({ ...fork, model: "other" })).text).toContain("forfeits the prompt cache");
-  expect((await pi.delegate(fork)).results[0].notes).toEqual([]);
+  expect((await pi.delegate({ ...fork, agent: "worker" })).results[0].notes).toEqual([]);
 });
 
 test("the follow-up of a fork that never started still has its role and task", async ({ world }) => {

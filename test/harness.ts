@@ -25,6 +25,9 @@ export function needs(skip, program, ...args) {
 
 export const needsSandbox = (skip) => needs(skip, "bwrap", "--dev-bind", "/", "/", "true");
 
+/** For tests that hold with or without bubblewrap: drops the line that says it is missing. */
+export const apartFromSandbox = (text) => text.replace(/^(Problems\n- )?No sandbox.*\n?/m, "");
+
 export const tool = (name, args) => ({ calls: [{ name, args }] });
 export const bash = (command) => tool("bash", { command });
 export const statuses = ({ results }) => results.map(({ status }) => status);

@@ -42,7 +42,8 @@ test("results climb one level at a time, cost rolls up once, and full slots do n
   await expectNoChildren(world);
 });
 
-test("a role delegates to its allowAgents only, and passes read-only down", async ({ world }) => {
+test("a role delegates to its allowAgents only, and passes read-only down", async ({ world, skip }) => {
+  needsSandbox(skip);
   world.settings({ maxDepth: 2 });
   world.roles([{ name: "lead", readOnly: true, allowAgents: ["worker"], description: "Leads" }]);
   world.child = byTask({

@@ -1,6 +1,6 @@
 import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect, readFixture, statuses, test } from "./harness.ts";
+import { apartFromSandbox, expect, readFixture, statuses, test } from "./harness.ts";
 
 const run = (pi, agent) => pi.delegate({ agent, task: "go" });
 
@@ -16,7 +16,7 @@ test("/subagents lists each role's model, thinking level, tools and source, on s
   expect(stderr).toContain(
     "mine (~/.pi/piex-dev/subagent/agents.yaml)\n  scripted/other · thinking high\n  tools: read",
   );
-  expect(stderr).not.toContain("Problems");
+  expect(apartFromSandbox(stderr)).not.toMatch(/^Problems|^- /m);
   expect(world.requests).toEqual([]);
 });
 
@@ -40,7 +40,7 @@ test("Markdown roles from pi and Claude Code work unchanged, in nested and linke
   expect((await sent("release_notes")).tools).toEqual(["read", "write"]);
   expect(await sent("no-name")).toMatchObject({ tools: [], body: { reasoning_effort: "low" } });
   expect((await sent("guarded")).tools).toEqual(["read", "edit"]);
-  expect(await pi.command("/subagents")).not.toMatch(/Problems|README/);
+  expect(apartFromSandbox(await pi.command("/subagents"))).not.toMatch(/^Problems|^- |README/m);
 });
 
 test("one bad role is reported with its line, and does not stop the others", async ({ world }) => {

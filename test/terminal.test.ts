@@ -82,21 +82,21 @@ test("a pane follows a run, and a child's escapes are live nowhere", async ({ wo
     expect(terminal.screen("-e", "-t", target)).not.toContain("48;5;201");
     expect(terminal.tmux("list-panes", "-F", "#{pane_title}")).not.toContain("TAKEN");
   };
-  terminal.enter("/subagents run scout look");
-  await terminal.shows(/● scout-1 bash/);
-  terminal.enter("/subagents watch scout-1 pane");
+  terminal.enter("/subagents run worker look");
+  await terminal.shows(/● worker-1 bash/);
+  terminal.enter("/subagents watch worker-1 pane");
   await until(() => terminal.tmux("list-panes").includes("%1"));
   await until(() => /thinking aloud\n→ bash until/.test(terminal.screen("-t", "%1")));
   world.write("go", "");
-  await until(() => /plain\*\* answer\n\[scout-1\] completed/.test(terminal.screen("-t", "%1")));
+  await until(() => /plain\*\* answer\n\[worker-1\] completed/.test(terminal.screen("-t", "%1")));
   isUntouched("%1");
   terminal.tmux("kill-pane", "-t", "%1");
 
-  await terminal.shows(/✓ scout-1 completed.*plain answer/s);
+  await terminal.shows(/✓ worker-1 completed.*plain answer/s);
   isUntouched("%0");
   terminal.press("C-o");
   await terminal.shows(/→ bash until.*plain answer/s);
-  terminal.enter("/subagents log scout-1");
+  terminal.enter("/subagents log worker-1");
   await terminal.shows(/thinking aloud/);
   isUntouched("%0");
   terminal.tmux("resize-window", "-x", "240");
