@@ -34,26 +34,27 @@ try {
   const runsDir = join(world.configDir, "runs", sessionId);
   const mix = new Mix(pi, seededRandom(SEED));
 
-  const sampleAtRest = async () => {
+  const descriptors = (): number => readdirSync(`/proc/${pi.process.pid}/fd`).length;
+  const sampleAtRest = async (descriptorsBefore = Number.POSITIVE_INFINITY) => {
     await until(() => readdirSync(join(runsDir, "owed")).length === 0).catch(() => {});
     await pi.idle();
-    await until(() => world.processes().length === 1, 7000).catch(() => {});
+    await until(() => world.processes().length === 1 && descriptors() <= descriptorsBefore, 7000).catch(() => {});
     return {
       runs: mix.expected.size,
       heapMb: Number((Number(await pi.command("/heap")) / 2 ** 20).toFixed(1)),
       residentMb: Math.round(megabytes(pi.process.pid, "VmRSS")),
-      descriptors: readdirSync(`/proc/${pi.process.pid}/fd`).length,
+      descriptors: descriptors(),
       otherProcesses: world.processes().length - 1,
     };
   };
-  const samples = [];
+  const samples: Awaited<ReturnType<typeof sampleAtRest>>[] = [];
   for (let sample = 1; sample <= SAMPLES; sample++) {
     const goal = Math.round((RUNS * sample) / SAMPLES);
     while (mix.expected.size < goal) {
       await mix.step(goal - mix.expected.size);
       world.requests = [];
     }
-    samples.push(await sampleAtRest());
+    samples.push(await sampleAtRest(samples[0]?.descriptors));
     console.error(`${goal} of ${RUNS} runs`);
   }
   await pi.quit();
