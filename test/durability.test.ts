@@ -250,15 +250,17 @@ test("old runs are not read at start-up", async ({ world }) => {
 
 test("runs are stopped when a reload does not bring the extension back", async ({ world }) => {
   world.piSettings({ packages: [ROOT] });
-  world.child = () => never;
+  // A suspended child outlasts SIGTERM, so the extension returns while the run is still being stopped.
+  world.child = () => bash(`trap ": >stopping" TERM; kill -STOP $PPID; : >suspended; sleep 600 & wait`);
   const reload = world.extension("reload", 'pi.registerCommand("again", { handler: (_line, ctx) => ctx.reload() });');
   const pi = await world.start({ bare: true, session: true, args: ["-e", reload] });
-  await pi.delegate(background);
-  await until(() => world.childRequests.length === 1);
+  await pi.delegate({ ...background, agent: "worker" });
+  await until(() => existsSync(join(world.project, "suspended")));
   world.piSettings();
   await pi.command("/again");
-  await until(() => world.children().length === 0);
+  await until(() => existsSync(join(world.project, "stopping")));
   world.piSettings({ packages: [ROOT] });
   await pi.command("/again");
   expect((await until(() => pi.pushes()[0])).text).toMatch(/killed.*not loaded again after \/reload/s);
+  await expectNoChildren(world);
 });

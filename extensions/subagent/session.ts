@@ -64,7 +64,7 @@ export class Session {
   }
 
   async start(ctx: ExtensionContext): Promise<void> {
-    const carried: Carried | undefined = Reflect.get(globalThis, carriedKey(ctx));
+    const carried: Carried | undefined = await Reflect.get(globalThis, carriedKey(ctx));
     Reflect.deleteProperty(globalThis, carriedKey(ctx));
     this.known = carried && Object.assign(carried.parent, { pi: this.pi, ctx });
     this.engine = carried?.engine;
@@ -119,9 +119,10 @@ export class Session {
     Reflect.set(globalThis, key, { parent, engine: this.engine, arrived } satisfies Carried);
     // If the user has switched this extension off, nobody comes, and nothing else could stop the runs.
     const deadline = setTimeout(() => {
-      Reflect.deleteProperty(globalThis, key);
-      const closed = this.engine?.close("Stopped, because pi-delegate was not loaded again after /reload.");
-      closed?.catch(() => this.engine?.supervisor.store.close());
+      const closing = this.engine?.close("Stopped, because pi-delegate was not loaded again after /reload.");
+      const closed = closing?.catch(() => this.engine?.supervisor.store.close());
+      // One who comes now waits for this, or it would take runs that are still stopping for lost.
+      Reflect.set(globalThis, key, closed);
       arrived();
     }, RELOAD_WAIT_MS).unref();
     void promise.then(() => clearTimeout(deadline));
