@@ -101,7 +101,9 @@ export class World {
 
   piSettings(more: object = {}): void {
     const retry = { maxRetries: 2, baseDelayMs: 10, provider: { maxRetries: 0 } };
-    const base = { defaultProvider: "scripted", defaultModel: "main", quietStartup: true, retry };
+    // pi 1.9 opens its first session with a full-screen animation.
+    const quiet = { quietStartup: true, radiusIntroShown: true };
+    const base = { defaultProvider: "scripted", defaultModel: "main", retry, ...quiet };
     this.write(join(this.agentDir, "settings.json"), { ...base, ...more });
   }
 
