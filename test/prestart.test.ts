@@ -46,6 +46,20 @@ test("children boot while the call is written, call no model, and serve one run 
   await expectNoChildren(world);
 });
 
+test("one child boots ahead of a list that may still grow, and goes when it does not", async ({ world }) => {
+  const { boots, finish } = await writing(world, { tasks: tasks("worker", "a", "b") });
+  await until(() => boots() === 3);
+  const early = pids(world);
+  world.child = async (request) => {
+    await until(() => pids(world).length <= 2);
+    return tellsPid(request);
+  };
+  const served = servedBy(await finish());
+  expect(early.filter((pid) => served.includes(pid))).toHaveLength(2);
+  expect(boots()).toBe(3);
+  await expectNoChildren(world);
+});
+
 test("the next queued task's child boots while others run, within maxConcurrent", async ({ world }) => {
   const { boots, finish } = await writing(world, { tasks: tasks("worker", "a", "b", "c") }, { maxConcurrent: 1 });
   await until(() => boots() === 1);

@@ -24,11 +24,13 @@ function guessTasks(input: Record<string, unknown>, complete: boolean): Guess[] 
   const cwdOf = (fields: Record<string, unknown>, finished: boolean): string | undefined =>
     typeof fields.cwd === "string" && (finished || Object.keys(fields).at(-1) !== "cwd") ? fields.cwd : undefined;
   const listed = [input.tasks, input.chain].find(Array.isArray)?.filter(isRecord) ?? [];
-  const items = listed.length > 0 ? listed : [input];
+  // One ahead of a list that may still grow: the last task's child would otherwise have the least time to boot.
+  const ahead = !complete && Object.keys(input).at(-1) === "tasks" ? [{}] : [];
+  const items: Record<string, unknown>[] = listed.length > 0 ? [...listed, ...ahead] : [input];
   return items.slice(0, input.chain ? 1 : RUNS_AT_ONCE).map((item, index) => ({
     agent: String(item.agent ?? ""),
     fork: input.fork === true,
-    cwd: cwdOf(item, complete || index < items.length - 1) || cwdOf(input, complete) || ".",
+    cwd: cwdOf(item, complete || index < listed.length - 1) || cwdOf(input, complete) || ".",
   }));
 }
 
