@@ -7,7 +7,9 @@ import { roleSchema } from "../extensions/subagent/config/role.ts";
 import { parseMarkdownRole, parseRoleList } from "../extensions/subagent/config/role-files.ts";
 import { parseSettings, settingsSchema } from "../extensions/subagent/config/settings.ts";
 import { subagentParameters } from "../extensions/subagent/planning/request.ts";
-import { subagentOutput } from "../extensions/subagent/tools/declarations.ts";
+import { CHANGE_STATES, STATUSES } from "../extensions/subagent/protocol/result.ts";
+import { noUsage } from "../extensions/subagent/text/usage.ts";
+import { subagentOutput, subagentsParameters } from "../extensions/subagent/tools/declarations.ts";
 import { repository, withoutBubblewrap } from "./changes-kit.ts";
 import { expect, statuses, test } from "./harness.ts";
 import { ROOT } from "./rig/world.ts";
@@ -24,6 +26,17 @@ function examples(kind) {
   const found = BLOCKS.filter((block) => block[1] === kind).map((block) => block[2]);
   expect(found).not.toEqual([]);
   return found;
+}
+
+/** As GitHub makes them from headings. */
+function anchorsIn(page) {
+  const headings = read(page).match(/(?<=^#+ ).+/gm);
+  return headings.map((heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
+  );
 }
 
 test("every example is of a kind that is tested", () => {
@@ -103,6 +116,21 @@ test("the schemas are those that npm run schemas writes", async ({ world }) => {
   }
 });
 
+test("every result field, status, action and state of changes is explained", () => {
+  // A result's type has no schema at run time, so its fields are read from the source.
+  const fields = read("extensions/subagent/protocol/result.ts").match(/(?<=^ {2})\w+(?=\??: )/gm);
+  const { verify } = subagentOutput.properties.results.items.properties;
+  const names = [
+    ...fields.filter((name) => !["results", "tally"].includes(name)),
+    ...Object.keys({ ...verify.properties, ...noUsage(), ...noUsage().cost }),
+    ...STATUSES,
+    ...subagentsParameters.properties.action.enum,
+  ];
+  expect(names).toContain("waitsForUser");
+  expect(names.filter((name) => !read("docs/tools.md").includes(`\`${name}\``))).toEqual([]);
+  for (const state of CHANGE_STATES) expect(read("docs/changes.md")).toContain(`\`${state}\``);
+});
+
 test("every field, setting and parameter is on its page, and every link leads somewhere", () => {
   const fields = {
     roles: roleSchema.shape,
@@ -116,10 +144,7 @@ test("every field, setting and parameter is on its page, and every link leads so
     for (const [link, path, anchor] of read(page).matchAll(/\]\((?!http)([^)#]*)#?([^)]*)\)/g)) {
       const target = path ? join(dirname(page), path) : page;
       expect(existsSync(join(ROOT, target)), `${page} ${link}`).toBe(true);
-      if (anchor)
-        expect(read(target), `${page} ${link}`).toMatch(
-          new RegExp(`^#+ ${anchor.replaceAll("-", ".")}$`, "im"),
-        );
+      if (anchor) expect(anchorsIn(target), `${page} ${link}`).toContain(anchor);
     }
   }
 });
