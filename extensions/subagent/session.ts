@@ -1,53 +1,37 @@
 // Ties the engine to the life of one pi session, and loads it only when something needs it.
-import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+
 import { setImmediate as nextTick } from "node:timers/promises";
-import {
-  CONFIG_DIR_NAME,
-  getAgentDir,
-  type SessionShutdownEvent,
-} from "@earendil-works/pi-coding-agent";
-import { configDir, hasRoleFiles } from "./config/paths.ts";
+import type { SessionShutdownEvent } from "@earendil-works/pi-coding-agent";
+import { cachedRoleList } from "./config/role-list-cache.ts";
 import { TIMINGS } from "./config/timings.ts";
 import type { Engine, EngineOptions } from "./engine/engine.ts";
 import { type Factory, Handover, type Kept } from "./engine/reload.ts";
 import { hasUnfinishedBusiness } from "./engine/startup.ts";
 import type { Host } from "./host/host.ts";
 import { count, listSome } from "./text/format.ts";
-import { builtInRoles, roleList } from "./tools/role-list.ts";
 
 type Runtime = typeof import("./runtime.ts");
-type CatalogModule = typeof import("./config/catalog.ts");
+type RolesModule = typeof import("./tools/role-list.ts");
 
 const LOADED_AT = Date.now();
 
 // Code is loaded once, and serves each session of this pi.
-let catalogModule: Promise<CatalogModule> | undefined;
+let rolesModule: Promise<RolesModule> | undefined;
 let runtimeModule: Promise<Runtime> | undefined;
 
-function importCatalog(): Promise<CatalogModule> {
-  catalogModule ??= import("./config/catalog.ts");
-  return catalogModule;
+function importRoles(): Promise<RolesModule> {
+  rolesModule ??= import("./tools/role-list.ts");
+  return rolesModule;
 }
 
 async function importRuntime(): Promise<Runtime> {
   // One after the other: pi's loader would hand a second import the first one's half-loaded modules.
-  await importCatalog();
+  await importRoles();
   const runtime = await import("./runtime.ts");
   if (runtime.sourceChangedSince(LOADED_AT)) {
     throw new Error("pi-delegate was updated after pi started. The user has to run /reload first.");
   }
   return runtime;
-}
-
-/** Only `roleDirs` and `allowAgents` change the list. They are found as loosely as they are read. */
-function settingsMayNameRoles(): boolean {
-  const file = join(configDir(), "settings.json");
-  try {
-    return existsSync(file) && /role|allow/i.test(readFileSync(file, "utf8"));
-  } catch {
-    return true;
-  }
 }
 
 export class Session {
@@ -103,14 +87,9 @@ export class Session {
     if (this.engine) act(this.engine);
   }
 
-  /** The parsers take a fifth as long to load as pi itself, so they wait for a file of the user's. */
   async refreshRoleList(): Promise<void> {
-    if (!this.isConfigured()) {
-      this.roleList = roleList(builtInRoles());
-      return;
-    }
-    const { loadCatalog, usableRoles } = await importCatalog();
-    this.roleList = roleList(usableRoles(loadCatalog(this.host.roleScope())));
+    const scope = this.host.roleScope();
+    this.roleList = await cachedRoleList(scope, async () => (await importRoles()).roleList(scope));
   }
 
   /** `factory` registers this very version again. */
@@ -154,11 +133,5 @@ export class Session {
   private hideWidget(): void {
     this.kept.hideWidget?.();
     this.kept.hideWidget = undefined;
-  }
-
-  private isConfigured(): boolean {
-    const { projectDir, inherited } = this.host;
-    const folders = [getAgentDir(), configDir(), join(projectDir, CONFIG_DIR_NAME)];
-    return inherited !== undefined || settingsMayNameRoles() || folders.some(hasRoleFiles);
   }
 }

@@ -22,6 +22,8 @@ export interface Catalog extends LoadedSettings {
   withheld: boolean;
   /** The names that may be used here, or `*`. */
   allowed: string[];
+  /** The files and folders that it comes from, those that are absent included. */
+  places: string[];
 }
 
 /** Who asks for roles. */
@@ -32,9 +34,8 @@ export interface RoleScope {
   allowAgents?: string[];
 }
 
-function listedRoles(folder: string): RoleFile[] {
-  return ["agents.yml", "agents.yaml"].flatMap((name) => readRoleList(join(folder, name)) ?? []);
-}
+const listFilesIn = (folder: string): string[] =>
+  ["agents.yml", "agents.yaml"].map((name) => join(folder, name));
 
 function roleDirsOf({ roleDirs }: Settings): string[] {
   return roleDirs.map((folder) => resolveTyped(configDir(), folder));
@@ -45,14 +46,33 @@ export function userRoleFolders(settings: Settings): string[] {
 }
 
 /** Each source is a list of files. A later source replaces the roles of an earlier one. */
-function readSources(settings: Settings, trustedProject: string | undefined): RoleFile[][] {
-  const own = [
-    [readRoleList(BUILT_IN_ROLES) ?? { entries: [] }],
-    ...userRoleFolders(settings).map((folder) => rolesBelow(folder)),
-    listedRoles(configDir()),
+function readSources(
+  settings: Settings,
+  trustedProject: string | undefined,
+): { sources: RoleFile[][]; places: string[] } {
+  const places: string[] = [];
+  const fromLists = (files: string[]): RoleFile[] => {
+    places.push(...files);
+    return files.flatMap((file) => readRoleList(file) ?? []);
+  };
+  const fromFolder = (folder: string): RoleFile[] => {
+    const visited = new Set<string>();
+    const files = rolesBelow(folder, visited);
+    places.push(folder, ...visited);
+    return files;
+  };
+
+  const sources = [
+    fromLists([BUILT_IN_ROLES]),
+    ...userRoleFolders(settings).map(fromFolder),
+    fromLists(listFilesIn(configDir())),
   ];
-  if (!trustedProject) return own;
-  return [...own, rolesBelow(join(trustedProject, "agents")), listedRoles(trustedProject)];
+  if (trustedProject)
+    sources.push(
+      fromFolder(join(trustedProject, "agents")),
+      fromLists(listFilesIn(trustedProject)),
+    );
+  return { sources, places };
 }
 
 function problemsIn(source: RoleFile[]): string[] {
@@ -76,7 +96,7 @@ export function loadCatalog(scope: RoleScope): Catalog {
   const hasProjectRoles = hasRoleFiles(project);
   const trusted = hasProjectRoles && scope.isTrusted();
 
-  const sources = readSources(loaded.settings, trusted ? project : undefined);
+  const { sources, places } = readSources(loaded.settings, trusted ? project : undefined);
   const files = sources.flat();
   const found = files.flatMap((file) => file.entries);
   const entries = resolveRoles(found.filter(({ name }) => nameKey(name)));
@@ -103,6 +123,7 @@ export function loadCatalog(scope: RoleScope): Catalog {
     problems: [...new Set(problems)],
     withheld: hasProjectRoles && !trusted,
     allowed: scope.allowAgents ?? loaded.settings.allowAgents,
+    places: [join(configDir(), "settings.json"), ...places],
   };
 }
 

@@ -1,8 +1,10 @@
 // The roles as the model sees them.
-import { readFileSync } from "node:fs";
-import { parseFrontmatter } from "@earendil-works/pi-coding-agent";
-import { BUILT_IN_ROLES } from "../config/paths.ts";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { loadCatalog, type RoleScope, usableRoles } from "../config/catalog.ts";
+import { PACKAGE_DIR } from "../config/paths.ts";
 import type { Role } from "../config/role.ts";
+import type { RoleList } from "../config/role-list-cache.ts";
 import { firstBytes, oneLine } from "../text/format.ts";
 
 type Listed = Pick<Role, "name" | "description">;
@@ -10,12 +12,10 @@ type Listed = Pick<Role, "name" | "description">;
 const MAX_LIST_BYTES = 4500;
 const MORE = 'This list is shortened. The subagents tool with action "roles" describes them all.';
 
-/** Read with the YAML parser that pi has already loaded. */
-export function builtInRoles(): Listed[] {
-  return parseFrontmatter<{ roles: Listed[] }>(
-    `---\nroles:\n${readFileSync(BUILT_IN_ROLES, "utf8")}\n---`,
-  ).frontmatter.roles;
-}
+/** An update of these can change the list. */
+const CODE = ["config", "config/dialects", "tools"].map((folder) =>
+  join(PACKAGE_DIR, "extensions", "subagent", folder),
+);
 
 export function roleLines(roles: Listed[], most: number): string {
   return roles
@@ -24,7 +24,7 @@ export function roleLines(roles: Listed[], most: number): string {
 }
 
 /** Depends on the roles alone, so that it is the same from turn to turn and prompt caches hold. */
-export function roleList(roles: Listed[]): string {
+function describeRoles(roles: Listed[]): string {
   const names = roles.map(({ name }) => name).join(", ");
   const fits = (list: string): boolean => Buffer.byteLength(JSON.stringify(list)) <= MAX_LIST_BYTES;
   const full = roleLines(roles, 300);
@@ -33,4 +33,18 @@ export function roleList(roles: Listed[]): string {
     [roleLines(roles, 80), names].find(fits) ??
     firstBytes(names, MAX_LIST_BYTES).replace(/[^,]*$/, " …");
   return `Roles:\n${short}\n${MORE}`;
+}
+
+function withEntries(place: string): string[] {
+  try {
+    return [place, ...readdirSync(place).map((name) => join(place, name))];
+  } catch {
+    return [place];
+  }
+}
+
+export function roleList(scope: RoleScope): RoleList {
+  const catalog = loadCatalog(scope);
+  const places = new Set([...catalog.places, ...CODE]);
+  return { text: describeRoles(usableRoles(catalog)), madeFrom: [...places].flatMap(withEntries) };
 }
