@@ -23,14 +23,20 @@ const PI_FILES = [
 ];
 const CONTEXT_FILES = ["AGENTS.md", "CLAUDE.md"];
 
+const HEAP_TUNING = [
+  // V8 would let the heap for young objects grow to many times this in a child that is used again.
+  "--max-semi-space-size=1",
+  // Each thread that optimises code holds on to memory of its own, about 6 MB in all.
+  "--no-concurrent-recompilation",
+];
+
 /** Not argv[1]: when pi is embedded, that is the host program. */
 function piProgram(): string[] {
   if (process.versions.bun && /\$bunfs|~BUN/.test(process.argv[1] ?? "")) return [process.execPath];
   const manifest: { bin: { pi: string } } = JSON.parse(
     readFileSync(join(getPackageDir(), "package.json"), "utf8"),
   );
-  // V8 would let the heap for young objects grow to many times this in a child that is used again.
-  const tuning = process.versions.bun ? [] : ["--max-semi-space-size=1"];
+  const tuning = process.versions.bun ? [] : HEAP_TUNING;
   return [process.execPath, ...tuning, join(getPackageDir(), manifest.bin.pi)];
 }
 
