@@ -53,7 +53,7 @@ test("start in the background, chat, steer, press Esc while the result waits, an
   terminal.enter("ramble");
   await terminal.shows(/Rambling on/);
   answer.open();
-  await until(() => !terminal.screen().includes("/subagents watch to follow"));
+  await until(() => !terminal.screen().includes("to watch, steer or stop"));
   const requests = world.parentRequests.length;
   terminal.press("Escape");
   await terminal.shows(/1 subagent result kept for your next prompt/);

@@ -18,8 +18,8 @@ const test = base.extend({
   open: async ({ world, skip }, use) => {
     needs(skip, "tmux", "-V");
     let terminal;
-    await use(async () => {
-      terminal = await Terminal.open(world, 100, 50);
+    await use(async (options) => {
+      terminal = await Terminal.open(world, 100, 50, options);
       return terminal;
     });
     terminal?.tmux("kill-server");
@@ -36,6 +36,7 @@ test("watch shows diffs, Markdown, and the end of a command's output while it ru
       text: "A **bold** step",
       ...tool("edit", { path: "a.txt", edits: [{ oldText: "old", newText: "new" }] }),
     },
+    tool("read", { path: "file:///%1B[48;5;201mx" }),
     bash("seq 1000 1200; printf '\\033[48;5;201mlast\\n'; sleep 600"),
   );
   const terminal = await open();
@@ -99,4 +100,45 @@ test("info stays on screen under a log, and quitting names the runs that it stop
   terminal.tmux("set-option", "remain-on-exit", "on");
   terminal.enter("/quit");
   await until(() => terminal.screen("-S", "-20").includes("Stopped 1 subagent run: planner-1."));
+});
+
+test("a nested run stands indented below its parent, and can be watched but not stopped", async ({
+  world,
+  open,
+}) => {
+  world.settings({ maxDepth: 2 });
+  world.child = (request) =>
+    request.messages[0].text === "leaf"
+      ? steps(bash("echo from the $((1 + 1))nd level"), { holdText: never })(request)
+      : tool("subagent", { agent: "scout", task: "leaf" });
+  const terminal = await open();
+  terminal.enter("/subagents run worker top");
+  await terminal.shows(/● worker-1/);
+  terminal.press("C-M-r");
+  await terminal.shows(/│ → ● worker-1.*\n│ {5}● scout-1/);
+
+  terminal.press("Down", "x", "Enter");
+  await terminal.shows(/│ ● scout-1 running.*from the 2nd level/s);
+  terminal.press("x", "Escape");
+  await terminal.shows(/│ {3}● worker-1.*\n│ → {3}● scout-1.*only worker-1 controls it/s);
+  terminal.press("Up", "x");
+  await terminal.shows(/■ worker-1 Killed by the user/);
+});
+
+test("a fan-out from codemode is one line with a bar", async ({ world, open }) => {
+  world.child = ({ last }) => (last.text === "look at 9" ? { holdText: never } : "done");
+  const terminal = await open({ args: ["--tools", "+codemode"] });
+  const code = `await Promise.all([..."0123456789"].map((n) => tools.subagent({ agent: "planner", task: "look at " + n })))`;
+  terminal.enter(calling(["codemode", { code }]));
+  expect(await terminal.shows(/█+░+ 9\/10 · 9 completed, 1 running/)).not.toMatch(/[●✓] planner-/);
+});
+
+test("the card of a killed run shows its latest text", async ({ world, open }) => {
+  const text = Array.from({ length: 30 }, (_, index) => `Step ${index + 1}.`).join("\n");
+  world.child = () => ({ text, holdText: never });
+  const terminal = await open();
+  terminal.enter(calling(["subagent", { agent: "planner", task: "go" }]));
+  await terminal.shows(/writing/);
+  terminal.press("Escape");
+  expect(await terminal.shows(/■ planner-1 killed.*Step 30\./s)).not.toContain("Step 1.");
 });

@@ -69,7 +69,7 @@ async function watch(engine: Engine, first: string, rest: string): Promise<strin
   const run = target ? findRun(engine, target) : await chooseRun(engine);
   if (!run) return;
   if (inPane) return void reportLater(engine, watchInPane(engine.supervisor, run));
-  await showWatch(engine, run);
+  await showWatch(engine, { run, trail: [] });
 }
 
 function daysIn(typed: string, usage: string): number {

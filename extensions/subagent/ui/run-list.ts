@@ -1,13 +1,7 @@
 // The overlay with all the runs of the session, and what can be done with each.
 
 import type { Theme } from "@earendil-works/pi-coding-agent";
-import {
-  type Component,
-  type Focusable,
-  matchesKey,
-  type TUI,
-  visibleWidth,
-} from "@earendil-works/pi-tui";
+import { type Component, type Focusable, matchesKey, type TUI } from "@earendil-works/pi-tui";
 import { loadSettings } from "../config/settings.ts";
 import { applyChanges, undoChanges } from "../engine/changes.ts";
 import { killAsUser } from "../engine/control.ts";
@@ -20,12 +14,13 @@ import { formatCost, oneLine } from "../text/format.ts";
 import { callForAnswer, runName, spread } from "./card.ts";
 import { closes, contentHeight, contentWidth, framed, padded, scrollBy } from "./frame.ts";
 import { StatusRow } from "./status-row.ts";
+import { nestedResult, type Subject, subjectKey, subjectsOf } from "./subject.ts";
 import { sendHint } from "./watch.ts";
 
 /** The view to open next. Afterwards the list comes back. */
 export interface Opening {
   view: "watch" | "diff";
-  run: Run;
+  subject: Subject;
 }
 
 export interface ListActions {
@@ -39,8 +34,10 @@ function urgency({ record, waitsForUser }: Run): number {
   return record.status === "queued" ? 0 : 1;
 }
 
-function keysFor(run: Run | undefined): string {
-  if (!run) return "esc close";
+function keysFor(subject: Subject | undefined): string {
+  if (!subject) return "esc close";
+  const { run, trail } = subject;
+  if (trail.length > 0) return `⏎ watch · only ${run.record.id} controls it · esc`;
   const { status, changes } = run.record;
   const mayStop = run.live || status === "needs_input";
   const onChanges = changes ? ["d diff", changes.state === "applied" ? "u undo" : "a apply"] : [];
@@ -49,7 +46,7 @@ function keysFor(run: Run | undefined): string {
   );
 }
 
-function rowsOf(result: RunResult, lead: string, theme: Theme, width: number): string[] {
+function rowOf(result: RunResult, lead: string, theme: Theme, width: number): string {
   const { status, waitsForUser, question, activity, error, title, changes, usage } = result;
   const asks = status === "needs_input" || waitsForUser;
   const topic = oneLine((asks ? question : undefined) ?? activity ?? error ?? title);
@@ -58,18 +55,14 @@ function rowsOf(result: RunResult, lead: string, theme: Theme, width: number): s
     ...(usage.cost && status !== "queued" ? [formatCost(usage.cost.total)] : []),
   ];
   const left = `${lead}${runName(result, theme)} ${asks ? `${callForAnswer(theme)} ` : ""}${theme.fg("muted", topic)}`;
-  const below = " ".repeat(visibleWidth(lead) + 2);
-  return [
-    spread(left, theme.fg("muted", facts.join(" · ")), width),
-    ...result.children.flatMap((child) => rowsOf(child, below, theme, width)),
-  ];
+  return spread(left, theme.fg("muted", facts.join(" · ")), width);
 }
 
 export class RunList implements Component, Focusable {
   focused = false;
   private readonly status: StatusRow;
   /** As last drawn, so that a key acts on what the user sees. */
-  private runs: Run[] = [];
+  private subjects: Subject[] = [];
   private top = 0;
   readonly dispose: () => void;
 
@@ -78,8 +71,8 @@ export class RunList implements Component, Focusable {
     private readonly theme: Theme,
     private readonly engine: Engine,
     private readonly actions: ListActions,
-    /** By id, so that the mark stays on its run when the order changes. */
-    private chosenId?: string,
+    /** By key, so that the mark stays on its run when the order changes. */
+    private chosenKey?: string,
   ) {
     this.status = new StatusRow(tui, theme);
     this.dispose = onProgress(engine.supervisor, () => tui.requestRender());
@@ -88,7 +81,7 @@ export class RunList implements Component, Focusable {
   private get place(): number {
     return Math.max(
       0,
-      this.runs.findIndex(({ record }) => record.id === this.chosenId),
+      this.subjects.findIndex((subject) => subjectKey(subject) === this.chosenKey),
     );
   }
 
@@ -96,11 +89,12 @@ export class RunList implements Component, Focusable {
 
   handleInput(key: string): void {
     const down = scrollBy(key, contentHeight(this.tui));
-    const run = this.runs[this.place];
+    const subject = this.subjects[this.place];
     if (this.status.isTyping) this.status.handleInput(key);
     else if (closes(key)) this.actions.close();
     else if (down) this.move(down);
-    else if (run) this.act(key, run);
+    else if (subject && matchesKey(key, "enter")) this.actions.close({ view: "watch", subject });
+    else if (subject?.trail.length === 0) this.act(key, subject);
     this.tui.requestRender();
   }
 
@@ -108,15 +102,16 @@ export class RunList implements Component, Focusable {
     const { theme } = this;
     const inner = contentWidth(width);
     const height = contentHeight(this.tui);
-    this.runs = this.engine.supervisor.registry
+    const runs = this.engine.supervisor.registry
       .listed(loadSettings().settings.archiveAfterMinutes)
       .map(({ run }) => run)
       .reverse()
       .sort((a, b) => urgency(b) - urgency(a));
-    const chosen = this.runs[this.place];
-    this.chosenId = chosen?.record.id;
+    this.subjects = runs.flatMap(subjectsOf);
+    const chosen = this.subjects[this.place];
+    this.chosenKey = chosen && subjectKey(chosen);
 
-    const tally = describeTally(tallyOf(this.runs.map(({ record }) => record)));
+    const tally = describeTally(tallyOf(runs.map(({ record }) => record)));
     const rows = [
       `${theme.bold("Subagents")} ${theme.fg("muted", tally || "No runs in this session yet.")}`,
       ...padded(this.visibleRows(inner, height), height),
@@ -129,34 +124,28 @@ export class RunList implements Component, Focusable {
     const { place, theme } = this;
     const { registry } = this.engine.supervisor;
     this.top = Math.min(place, Math.max(this.top, place - height + 1));
-    const groups = this.runs.slice(this.top, this.top + height).map((run) => {
-      const lead = run.record.id === this.chosenId ? theme.fg("accent", "→ ") : "  ";
-      return rowsOf(overallOf(registry, run), lead, theme, width);
+    return this.subjects.slice(this.top, this.top + height).map((subject, row) => {
+      const mark = this.top + row === place ? theme.fg("accent", "→ ") : "  ";
+      const result = nestedResult(subject) ?? overallOf(registry, subject.run);
+      return rowOf(result, mark + "  ".repeat(subject.trail.length), theme, width);
     });
-
-    // Nested runs take rows too, and must not push the chosen one out.
-    while (this.top < place && groups.slice(0, place - this.top + 1).flat().length > height) {
-      groups.shift();
-      this.top++;
-    }
-    return groups.flat().slice(0, height);
   }
 
   private move(down: number): void {
-    const place = Math.min(this.runs.length - 1, Math.max(0, this.place + down));
-    this.chosenId = this.runs[place]?.record.id;
+    const next = this.subjects[Math.min(this.subjects.length - 1, Math.max(0, this.place + down))];
+    this.chosenKey = next && subjectKey(next);
   }
 
-  private act(key: string, run: Run): void {
+  private act(key: string, subject: Subject): void {
     const { engine, actions, status } = this;
+    const { run } = subject;
     const { id, changes } = run.record;
     const latest = (): Run => engine.supervisor.registry.rounds(id).at(-1) ?? run;
 
-    if (matchesKey(key, "enter")) actions.close({ view: "watch", run });
-    else if (matchesKey(key, "s")) status.askFor((text) => actions.send(latest(), text));
+    if (matchesKey(key, "s")) status.askFor((text) => actions.send(latest(), text));
     else if (matchesKey(key, "x"))
       void status.report(`Stopping ${id}…`, () => killAsUser(engine, id));
-    else if (matchesKey(key, "d") && changes) actions.close({ view: "diff", run });
+    else if (matchesKey(key, "d") && changes) actions.close({ view: "diff", subject });
     else if (matchesKey(key, "a")) void status.report("Applying…", () => applyChanges(engine, id));
     else if (matchesKey(key, "u")) void status.report("Undoing…", () => undoChanges(engine, id));
   }

@@ -4,8 +4,9 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { contentText, type ToolCall } from "@earendil-works/pi-ai";
 import * as pi from "@earendil-works/pi-coding-agent";
 import { type Component, Markdown, Spacer, Text, type TUI } from "@earendil-works/pi-tui";
+import type { RunResult } from "../protocol/result.ts";
 import type { Run } from "../runs/run.ts";
-import { followTranscript, transcriptPath } from "../store/transcript.ts";
+import { followTranscript } from "../store/transcript.ts";
 import { isRecord } from "../text/calls.ts";
 import { inert, KB } from "../text/format.ts";
 
@@ -37,6 +38,11 @@ function harmless<Value>(value: Value): Value {
   });
 }
 
+/** What the transcript does not hold yet. */
+type Present = Partial<
+  Pick<Run, "openCalls" | "streaming"> & Pick<RunResult, "error" | "question">
+>;
+
 export class TranscriptView {
   private readonly readMore: () => AgentMessage[];
   private blocks: Component[] = [];
@@ -46,9 +52,10 @@ export class TranscriptView {
   constructor(
     private readonly tui: TUI,
     private readonly theme: pi.Theme,
-    private readonly first: Run,
+    private readonly cwd: string,
+    file: string,
   ) {
-    this.readMore = followTranscript(transcriptPath(first.dir));
+    this.readMore = followTranscript(file);
   }
 
   toggleExpanded(): void {
@@ -58,16 +65,18 @@ export class TranscriptView {
     }
   }
 
-  /** `run` is the latest round. */
-  render({ openCalls, streaming, record }: Run, width: number): string[] {
+  render(
+    { openCalls = [], streaming = "", error = "", question = "" }: Present,
+    width: number,
+  ): string[] {
     for (const message of this.readMore().slice(-2 * MOST_BLOCKS)) this.add(harmless(message));
     this.blocks = this.blocks.slice(-MOST_BLOCKS);
     for (const { id, output } of openCalls) this.showOutput(id, output);
 
     const now = [
       ...this.prose(safeText(streaming)),
-      ...this.remark("error", "! ", safeText(record.error ?? "")),
-      ...this.remark("warning", "? ", safeText(record.question ?? "")),
+      ...this.remark("error", "! ", safeText(error)),
+      ...this.remark("warning", "? ", safeText(question)),
     ];
     return [...this.blocks, ...now].flatMap((block) => block.render(width));
   }
@@ -88,7 +97,7 @@ export class TranscriptView {
   }
 
   private call({ id, name, arguments: input }: ToolCall): Component {
-    const { cwd } = this.first.record.setup;
+    const { cwd } = this;
     // pi decodes a file URL before it shows it, which would bring an escape back.
     const hasUrl = /file:/i.test(JSON.stringify([input.path, input.file_path]));
     const looks = (hasUrl ? undefined : TOOLS.get(name)?.(cwd)) ?? {};

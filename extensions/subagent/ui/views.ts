@@ -11,6 +11,7 @@ import type { Run } from "../runs/run.ts";
 import { DiffView } from "./diff-view.ts";
 import { OVERLAY } from "./frame.ts";
 import { type Opening, RunList } from "./run-list.ts";
+import { type Subject, subjectKey } from "./subject.ts";
 import { WatchView } from "./watch.ts";
 
 export const THE_USER: Caller = { id: "user", isUser: true };
@@ -28,10 +29,10 @@ export const listedRuns = ({ supervisor }: Engine): Run[] =>
     .map(({ run }) => run)
     .reverse();
 
-export function showWatch(engine: Engine, run: Run): Promise<void> {
+export function showWatch(engine: Engine, subject: Subject): Promise<void> {
   return engine.host.user.ui.custom<void>(
     (tui, theme, _keys, close) =>
-      new WatchView(tui, theme, engine.supervisor, run, {
+      new WatchView(tui, theme, engine.supervisor, subject, {
         close,
         send: (to, text) => sendAsUser(engine, to, text),
       }),
@@ -52,7 +53,7 @@ export async function showDiff(engine: Engine, target: string): Promise<string |
   return undefined;
 }
 
-export async function showRuns(engine: Engine, chosenId?: string): Promise<string | undefined> {
+export async function showRuns(engine: Engine, chosenKey?: string): Promise<string | undefined> {
   const { user } = engine.host;
   if (!user.hasTerminal) return listRuns(engine);
 
@@ -63,13 +64,13 @@ export async function showRuns(engine: Engine, chosenId?: string): Promise<strin
         theme,
         engine,
         { close, send: (to, text) => sendAsUser(engine, to, text) },
-        chosenId,
+        chosenKey,
       ),
     OVERLAY,
   );
   if (!next) return undefined;
 
-  const { id } = next.run.record;
-  await (next.view === "watch" ? showWatch(engine, next.run) : showDiff(engine, id));
-  return showRuns(engine, id);
+  const { view, subject } = next;
+  await (view === "watch" ? showWatch(engine, subject) : showDiff(engine, subject.run.record.id));
+  return showRuns(engine, subjectKey(subject));
 }

@@ -12,6 +12,8 @@ import type { RunEvent } from "../runs/state.ts";
 import { count, formatCost, formatDuration, inert, oneLine } from "../text/format.ts";
 import { callForAnswer, drawn, runName, spread, tallyLine } from "./card.ts";
 
+import { RUNS_KEY } from "./renderers.ts";
+
 const KEY = "subagents";
 const MOST_SHOWN = 5;
 const MOMENTS: RunEvent["type"][] = ["begin", "detach", "unseen", "end", "settle", "dismiss"];
@@ -38,11 +40,13 @@ function runLineOf(result: RunResult, theme: Theme, width: number): string {
 
 function widgetLines({ results, more, tally }: Picture, theme: Theme, width: number): string[] {
   const asking = results.find(({ question }) => question);
-  const hint = asking ? `send ${asking.id} <answer>` : "watch to follow, steer or stop";
+  const hint = asking
+    ? `/subagents send ${asking.id} <answer>`
+    : `${RUNS_KEY} to watch, steer or stop`;
   return [
     ...results.map((result) => runLineOf(result, theme, width)),
     ...(tally ? [` ${tallyLine(tally, theme, width)}`] : []),
-    theme.fg("dim", `   ${more > 0 ? `${more} more · ` : ""}/subagents ${hint}`),
+    theme.fg("dim", `   ${more > 0 ? `${more} more · ` : ""}${hint}`),
   ];
 }
 
