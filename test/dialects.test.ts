@@ -82,6 +82,13 @@ test.for([
   ],
   ['permission: {bash: {"*": allow, "rm *": deny}}', { denyTools: ["bash"] }],
   ['permission: {"*": deny, read: allow, glob: allow}', { tools: ["read", "find"] }],
+  [
+    'permission: {"*": deny, read: allow, bash: {"git log*": allow}}',
+    { tools: ["read"], cautions: [expect.stringContaining("allows bash only in part")] },
+  ],
+  ['permission: {"*": ask, read: {"*": allow}, edit: {"docs/*": allow}}', { tools: ["read"] }],
+  ['permission: {bash: {"git log*": allow}}', { denyTools: [] }],
+  ["toolsets: [a]\nrequired_tools: [b]", { unused: ["toolsets", "required_tools"] }],
   ["permission: deny", { tools: [] }],
   ['tools: read, bash\npermission: {"*": deny, read: allow}', { denyTools: ["bash"] }],
   ["mcp_servers: {db: {enabled: false}}", { denyTools: ["mcp__db"] }],
@@ -105,6 +112,7 @@ test.for([
   "permission: {external_directory: deny}",
   "permission: {bash: maybe}",
   "permission: ask",
+  'permission: {"*": deny, bash: {"git log*": allow}}',
   "kind: remote",
   "launcher: jail",
   "toolBudget: {hard: 3}",
@@ -115,6 +123,21 @@ test.for([
   const { role, problems } = entryOf(fields);
   expect(role).toBeUndefined();
   expect(problems).toEqual([expect.stringContaining(`a.md:2: role "a": ${fields.split(":")[0]} `)]);
+});
+
+test.for([
+  ["excludedTools: bash", "denyTools"],
+  ["denied_tools: bash", "denyTools"],
+  ["blockedTools: bash", "denyTools"],
+  ["tools_deny: bash", "denyTools"],
+  ["allowTools: read", "tools"],
+  ["permisionMode: plan", "permissionMode"],
+  ["sandbox_mod: read-only", "sandbox_mode"],
+  ["maxCost: 1", "maxCostUsd"],
+])("%s is taken for a misspelt %s", ([fields, meant]) => {
+  const { role, problems } = entryOf(fields);
+  expect(role).toBeUndefined();
+  expect(problems).toEqual([expect.stringContaining(`(did you mean ${meant}?)`)]);
 });
 
 test("tool names are translated, unless an extension has taken the name", () => {

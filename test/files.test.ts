@@ -1,4 +1,6 @@
 // Role and settings files as people save and type them.
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
 import { stringify } from "yaml";
 import { readMarkdownRole, readRoleList } from "../extensions/subagent/config/role-files.ts";
 import { parseSettings } from "../extensions/subagent/config/settings.ts";
@@ -74,6 +76,59 @@ test("a file that cannot be used is refused with its cause", ({ world }) => {
   expect(read(world, "yaml", "- name: a\n  tools:\n").entries[0].problems[0]).toMatch(
     /:2: .*\[\] for none/,
   );
+});
+
+test.for(["  tools: read", " readOnly: true", "\tdisallowedTools: Bash", "  permission: deny"])(
+  "%j does not vanish into the description above it",
+  (line, { world }) => {
+    const { failure, entries } = read(world, "md", `---\ndescription: Reviews\n${line}\n---\nGo.`);
+    expect(failure).toMatch(/role\.md:3: .* is indented/);
+    expect(entries[0].role).toBeUndefined();
+  },
+);
+
+test("a description in prose ends at a field, however that is spelt", ({ world }) => {
+  const prose = "description: Use when: asked.\n  Tools: it names them\n  Note: be brief";
+  const { entries } = read(world, "md", `---\n${prose}\nRead only: yes\n"tools": ls\n---\nGo.`);
+  expect(entries[0].role).toMatchObject({
+    description: "Use when: asked. Tools: it names them Note: be brief",
+    readOnly: true,
+    tools: ["ls"],
+  });
+});
+
+test("a role below a long comment is a problem, and no page", ({ world }) => {
+  const comment = "<!--\nCopyright\nLicence\nTerms\n-->\n";
+  expect(read(world, "md", `${comment}---\nname: worker\ntools: read\n---\nGo.`)).toMatchObject({
+    failure: expect.stringContaining('the file starts with "<!--"'),
+    entries: [{ name: "worker" }],
+  });
+  expect(read(world, "md", `${comment}# Guide`)).toEqual({ entries: [] });
+});
+
+test("a body that a prompt field overrules is mentioned", ({ world }) => {
+  const [{ role }] = read(world, "md", "---\nprompt: Be brief.\n---\nNever push.").entries;
+  expect(role.cautions).toEqual([expect.stringMatching(/field prompt .* below the front matter/)]);
+});
+
+test("what stands beside agents: is reported, unless it holds an anchor", ({ world }) => {
+  const file =
+    "version: 1\nbase: &base {tools: ls}\nagents:\n  a: *base\nworker:\n  readOnly: true";
+  expect(read(world, "yaml", file).entries).toMatchObject([
+    { name: "a", role: { tools: ["ls"] } },
+    { name: "", problems: [expect.stringMatching(/:5: "worker" is ignored.*outside agents:/)] },
+  ]);
+});
+
+test("a link to a file that is gone is a broken file, and no absent one", ({ world }) => {
+  const link = join(world.project, "worker.md");
+  symlinkSync("moved.md", link);
+  expect(readMarkdownRole(link)).toMatchObject({
+    failure: expect.stringContaining("is a link to moved.md, which does not exist"),
+    entries: [{ name: "worker" }],
+  });
+  world.write("moved.md", "---\ntools: ls\n---\n");
+  expect(readMarkdownRole(link).entries[0].role.tools).toEqual(["ls"]);
 });
 
 test("settings take comments, trailing commas, quoted numbers and any case", () => {

@@ -1,7 +1,7 @@
 // Makes a role of the fields in a file, or says what is wrong with them.
 
 import { findName, nameKey, nearMiss } from "../text/names.ts";
-import { isForeignField, meaningOf } from "./dialects/fields.ts";
+import { isCosmetic, isForeignField, meaningOf } from "./dialects/fields.ts";
 import type { Meaning } from "./dialects/meaning.ts";
 import { withCopilotSets, withMeanings } from "./dialects/translate.ts";
 import { describeIssue, splitModelList } from "./fields.ts";
@@ -23,6 +23,13 @@ const SYNONYMS = new Map([
   ["thinking", "thinkingLevel"],
   ["prompt", "systemPrompt"],
 ]);
+/** Names that people guess for a restriction. Passed over, it would leave the role with more. */
+const GUESSES: [key: RegExp, field: string][] = [
+  [/^(?=.*tool).*(deny|denied|disallow|disable|exclude|block|forbid)/, "denyTools"],
+  [/^(allow|enabled?|included?|permitted)tools$|^toolsallow/, "tools"],
+  [/^max(cost|budget)/, "maxCostUsd"],
+];
+const SPELT_ELSEWHERE = ["disallowedTools", "thinking", "permissionMode", "sandbox_mode"];
 const LOOKS_LIKE_PATH = /^(\{file:.+\}|\S+\.(md|txt|prompt))$/i;
 
 interface Sorted {
@@ -34,13 +41,27 @@ interface Sorted {
   errors: [typed: string | undefined, message: string][];
 }
 
+function ownField(typed: string): string | undefined {
+  return findName(typed, FIELDS) ?? SYNONYMS.get(nameKey(typed));
+}
+
+/** Whether this is a field that bears on a run, ours or another agent's. */
+export function isField(typed: string): boolean {
+  return ownField(typed) !== undefined || (isForeignField(typed) && !isCosmetic(typed));
+}
+
+function probablyMeant(typed: string): string | undefined {
+  const guess = GUESSES.find(([key]) => key.test(nameKey(typed)));
+  return nearMiss(typed, [...FIELDS, ...SPELT_ELSEWHERE]) ?? guess?.[1];
+}
+
 function sortFields(fields: Record<string, unknown>): Sorted {
   const sorted: Sorted = { own: {}, typedAs: {}, foreign: [], unknown: [], errors: [] };
   const { own, typedAs, foreign, unknown, errors } = sorted;
 
   for (const [typed, value] of Object.entries(fields)) {
     const meaning = meaningOf(typed, fields);
-    const field = findName(typed, FIELDS) ?? SYNONYMS.get(nameKey(typed));
+    const field = ownField(typed);
     if (meaning) {
       foreign.push({ ...meaning, typed });
       if (meaning.refusal) errors.push([typed, `${typed} ${meaning.refusal}`]);
@@ -50,7 +71,7 @@ function sortFields(fields: Record<string, unknown>): Sorted {
       // An empty `tools:` could mean all or none, so it is left for the schema to refuse.
       if ((value !== null && value !== "") || field === "tools") own[field] = value;
     } else if (!isForeignField(typed)) {
-      const meant = nearMiss(typed, [...FIELDS, "disallowedTools", "thinking"]);
+      const meant = probablyMeant(typed);
       if (meant) errors.push([typed, `unknown field "${typed}" (did you mean ${meant}?)`]);
       else unknown.push(typed);
     }
@@ -67,12 +88,17 @@ function withFallbacks(values: Record<string, unknown>): Record<string, unknown>
   return { ...values, model, fallbackModels: values.fallbackModels ?? fallbackModels };
 }
 
-function cautionsOn({ foreign }: Sorted, systemPrompt: string): string[] {
+function cautionsOn({ foreign, typedAs }: Sorted, systemPrompt: string, body = ""): string[] {
   const cautions = foreign.flatMap(({ typed, caution }) =>
     caution ? `The field ${typed} ${caution}` : [],
   );
   if (LOOKS_LIKE_PATH.test(systemPrompt))
     cautions.push(`The prompt "${systemPrompt}" looks like a path, and is taken as text.`);
+  if (body.trim() && body.trim() !== systemPrompt) {
+    cautions.push(
+      `The field ${typedAs.systemPrompt} is the prompt, so the text below the front matter is not used.`,
+    );
+  }
   return cautions;
 }
 
@@ -113,7 +139,7 @@ export function checkRole({ file, fields, implied, lineOf }: RoleDraft): RoleEnt
     ...parsed.data,
     file,
     unused: [...unused.map(({ typed }) => typed), ...(isList ? [] : unknown)],
-    cautions: cautionsOn(sorted, parsed.data.systemPrompt),
+    cautions: cautionsOn(sorted, parsed.data.systemPrompt, implied.systemPrompt),
     isUnlisted: foreign.some(({ offer }) => offer === "unlisted"),
   };
   const problems = isList

@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from "node:fs";
+import { readFileSync, readlinkSync, statSync } from "node:fs";
 import { MB, messageOf } from "../text/format.ts";
 import { withTilde } from "./paths.ts";
 
@@ -52,6 +52,14 @@ function readText(path: string): string {
   return text.replace(/\r\n?/g, "\n");
 }
 
+function linkTarget(path: string): string | undefined {
+  try {
+    return readlinkSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Returns a reader that parses a file again only after it changed. */
 export function cachedReader<Parsed>(
   parse: (text: string, path: string) => Parsed,
@@ -65,9 +73,16 @@ export function cachedReader<Parsed>(
       return unreadable(problemAt(path, undefined, messageOf(error)), path);
     }
   };
+  // Taken as absent, a dead link would drop the restrictions of the file that it led to.
+  const missing = (path: string): Parsed | undefined => {
+    const target = linkTarget(path);
+    if (target === undefined) return undefined;
+    const message = `is a link to ${target}, which does not exist`;
+    return unreadable(problemAt(path, undefined, message), path);
+  };
   return (path) => {
     const stamp = fileStamp(path);
-    if (stamp === undefined) return undefined;
+    if (stamp === undefined) return missing(path);
     if (cache.get(path)?.stamp !== stamp) cache.set(path, { stamp, parsed: read(path) });
     return cache.get(path)?.parsed;
   };

@@ -236,3 +236,7 @@ export function meaningOf(field: string, fields: Record<string, unknown>): Meani
 export function isForeignField(field: string): boolean {
   return RULES.has(nameKey(field));
 }
+
+export function isCosmetic(field: string): boolean {
+  return findName(field, COSMETIC) !== undefined;
+}

@@ -41,6 +41,12 @@ function asMap(value: unknown): Record<string, unknown> {
   return Object.fromEntries(map);
 }
 
+/** What a tool's own patterns leave open falls to the verdict on all tools. */
+function verdictOn(key: string, map: Record<string, unknown>): Verdict | undefined {
+  const own = map[key];
+  return verdictOf(isRecord(own) && "*" in map ? { "*": map["*"], ...own } : own);
+}
+
 function toolsUnder(key: string): string[] {
   const name = key.toLowerCase();
   if (name === "edit") return ["edit", "write"];
@@ -61,13 +67,15 @@ export function permissionMap(value: unknown): Meaning {
 
   const toolKeys = keys.filter((key) => !findName(key, GUARDS));
   const keysWith = (...verdicts: (Verdict | undefined)[]): string[] =>
-    toolKeys.filter((key) => verdicts.includes(verdictOf(map[key])));
+    toolKeys.filter((key) => verdicts.includes(verdictOn(key, map)));
   const allowed = keysWith("allow").filter((key) => key !== "*");
   const withheld = keysWith("deny", "partly");
   const granted = allowed.flatMap(toolsUnder).filter((name) => !isAbsentTool(name));
   const partly = keysWith("partly").filter((key) => !isAbsentTool(key));
   if (partly.includes("*") && granted.length === 0)
     return { refusal: "wants a question before every tool, which pi cannot ask" };
+  if (withheld.includes("*") && partly.length > 0 && granted.length === 0)
+    return { refusal: `allows only ${partly.join(", ")}, and only in part, which pi cannot do` };
 
   return {
     // A verdict on the tool itself wins over one on its group.
