@@ -110,6 +110,39 @@ test("shellCommandPrefix runs once and inside the sandbox, also nested and for v
   expect(existsSync(join(world.project, "leak"))).toBe(false);
 });
 
+test("a denial holds as people type it, or the role is refused", async ({ world }) => {
+  world.roles(`
+- { name: split, denyTools: [Bash(rm:*, mv:*)] }
+- { name: joined, denyTools: ["edit, write"] }
+- { name: curly, denyTools: [“bash”] }
+- { name: quoted, denyTools: '["Write", "Edit"]' }
+- { name: pattern, denyTools: [write_*] }`);
+  const pi = await world.local();
+  for (const [role, tools] of [
+    ["split", ["ask_parent", "edit", "read", "write"]],
+    ["joined", ["ask_parent", "bash", "read"]],
+    ["pattern", ["ask_parent", "bash", "edit", "read", "write"]],
+  ]) {
+    expect((await run(pi, role)).isError, role).toBe(false);
+    expect(lastTools(world), role).toEqual(tools);
+  }
+  for (const role of ["curly", "quoted"])
+    expect((await run(pi, role)).text).toMatch(/cannot run: denyTools lists .* plain name/);
+});
+
+test("what cannot hold on another machine is refused, and remoteCwd never runs here", async ({
+  world,
+}) => {
+  world.roles([
+    { name: "far", command: ["false"], remoteCwd: "/srv" },
+    { name: "near", remoteCwd: "/srv" },
+  ]);
+  const pi = await world.local();
+  expect((await run(pi, "far", { apply: false })).text).toMatch(/apply: false .* another machine/);
+  expect((await run(pi, "near")).text).toContain("remoteCwd needs command");
+  expect(world.childRequests).toEqual([]);
+});
+
 test("sandbox: require binds the roles below", async ({ world }) => {
   world.roles([{ name: "lead", sandbox: "require", tools: ["bash"], allowAgents: ["scout"] }]);
   nest(world);

@@ -61,6 +61,22 @@ export async function checkIsolation(
   if (ignored.length > 0) throw refusal(`git ignores ${cwd}, so no change in it would be kept`);
 }
 
+/** Without a checkout, nothing can be held back for review. */
+export function checkInPlace({ apply }: Task, role: Role, around: Surroundings): void {
+  if (apply !== false) return;
+  const { cannot } = around.drivers.abilities(role);
+  if (cannot.beSandboxed && !role.readOnly) {
+    throw new Error(
+      `apply: false cannot hold back the changes of ${role.name}, as it ${cannot.beSandboxed}.`,
+    );
+  }
+  if (canWrite(role, around)) {
+    throw new Error(
+      'apply: false needs isolation: "worktree". Without it, changes are made in place.',
+    );
+  }
+}
+
 /** Changes that are kept for review exist only in checkouts, so the steps after them need one too. */
 export function withChainIsolation(tasks: Task[], isIsolated: (task: Task) => boolean): Task[] {
   const first = tasks.findIndex((task) => task.apply === false && isIsolated(task));

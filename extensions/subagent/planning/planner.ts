@@ -16,7 +16,13 @@ import { oneLine } from "../text/format.ts";
 import { nameKey } from "../text/names.ts";
 import { checkExtensions, chooseBoot } from "./boot.ts";
 import { chooseCommands, chooseShape } from "./checks.ts";
-import { canWrite, checkIsolation, wantsIsolation, withChainIsolation } from "./isolation.ts";
+import {
+  canWrite,
+  checkInPlace,
+  checkIsolation,
+  wantsIsolation,
+  withChainIsolation,
+} from "./isolation.ts";
 import { chooseModel } from "./models.ts";
 import type { Plan, Surroundings } from "./plan.ts";
 import type { SubagentRequest } from "./request.ts";
@@ -140,13 +146,8 @@ async function planSetup(task: Task, catalog: Catalog, around: Surroundings): Pr
 
   const isRival = task.race === true && canWrite(role, around);
   const isIsolated = isRival || wantsIsolation(task.isolation, role, settings, around);
-  if (isIsolated) {
-    await checkIsolation(role, cwd, around);
-  } else if (task.apply === false && canWrite(role, around)) {
-    throw new Error(
-      'apply: false needs isolation: "worktree". Without it, changes are made in place.',
-    );
-  }
+  if (isIsolated) await checkIsolation(role, cwd, around);
+  else checkInPlace(task, role, around);
 
   const origin = host.gates.origin(settings.parentGates);
   await host.tools.waitForMcp(wantedFromParent(role, settings));
@@ -196,7 +197,13 @@ async function planSetup(task: Task, catalog: Catalog, around: Surroundings): Pr
   };
 }
 
-function checkAbilities(task: Task, { name }: Role, { cannot }: Abilities): void {
+function checkAbilities(task: Task, role: Role, { cannot }: Abilities): void {
+  const { name } = role;
+  if (role.remoteCwd && !role.command) {
+    throw new Error(
+      `The role ${name} cannot run: remoteCwd needs command, or it would work on this machine.`,
+    );
+  }
   if (task.fork && cannot.fork) throw new Error(`${name} ${cannot.fork}. Use context.`);
   if (task.attachments && cannot.takeAttachments) {
     throw new Error(

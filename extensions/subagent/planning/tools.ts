@@ -1,6 +1,7 @@
 // Which tools a run gets. Every rule about that is here.
 
 import { isAbsentTool, piToolsFor } from "../config/dialects/tools.ts";
+import { names as nameList } from "../config/fields.ts";
 import type { Role } from "../config/role.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Host } from "../host/host.ts";
@@ -8,6 +9,7 @@ import { type Note, note } from "../protocol/notes.ts";
 import {
   DELEGATION_TOOLS,
   FILE_TOOLS,
+  isWildcard,
   MEMORY_TOOL,
   matchesTool,
   permitsTool,
@@ -15,7 +17,7 @@ import {
   SUBMIT_TOOL,
   type ToolPolicy,
 } from "../protocol/tool-policy.ts";
-import { listSome } from "../text/format.ts";
+import { listSome, oneLine } from "../text/format.ts";
 import { didYouMean, nearMiss } from "../text/names.ts";
 import type { Surroundings } from "./plan.ts";
 import {
@@ -209,22 +211,33 @@ function withheldFromList({ withheld }: Sharing, listed: string[]): string[] {
   ];
 }
 
+/** Claude Code's Bash(rm:*) cannot be expressed here, so it denies the whole tool. */
+function wholeTools(item: string): string[] {
+  const parts = nameList.safeParse(item).data ?? [];
+  // YAML cuts [Bash(rm:*, mv:*)] in two, and the second half names no tool.
+  return parts.map((part) => part.replace(/\s*\(.*/s, "")).filter((name) => !name.endsWith(")"));
+}
+
+/** Why a name that is none of pi's cannot be passed over, as that would leave a tool with the child. */
+function faultInDenial(name: string): string | undefined {
+  if (/["'`“”‘’[\]\s]/.test(name))
+    return `denyTools lists ${oneLine(name, 80)}, which is no plain name. Write it as [edit, write].`;
+  return !isWildcard(name) && nearMiss(name, CHANGING_TOOLS) ? deniesNothing(name) : undefined;
+}
+
 function deniedByUser(
   role: Role,
   settings: Settings,
   isTaken: (name: string) => boolean,
 ): string[] {
-  // Claude Code's Bash(rm:*) cannot be expressed here, so it denies the whole tool.
-  const typed = [...role.denyTools, ...settings.denyTools].map((name) =>
-    name.replace(/\(.*\)$/, ""),
-  );
+  const typed = [...role.denyTools, ...settings.denyTools].flatMap(wholeTools);
   const denied = typed.includes("*") ? ["*"] : inPiNames(typed, isTaken);
 
-  // A misspelt "bash" would leave the shell in the child's hands.
-  const misspelt = denied.find(
-    (name) => !isBuiltIn(name) && !isForeign(name) && nearMiss(name, CHANGING_TOOLS),
-  );
-  if (misspelt) throw new Error(`The role ${role.name} cannot run: ${deniesNothing(misspelt)}`);
+  const fault = denied
+    .filter((name) => !isBuiltIn(name) && !isForeign(name) && !isTaken(name))
+    .map(faultInDenial)
+    .find(Boolean);
+  if (fault) throw new Error(`The role ${role.name} cannot run: ${fault}`);
   return denied;
 }
 
