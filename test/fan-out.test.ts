@@ -93,6 +93,11 @@ test("calls at odds with themselves, or with a restriction that is no parameter,
     [{ ...one, maxCostUsd: -1 }, "maxCostUsd must be"],
     [{ ...one, readOnly: true }, '"readOnly" is no parameter'],
     [{ tasks: [{ ...one, tools: ["read"] }] }, '"tools" is no parameter'],
+    [{ ...one, allowWrites: false }, '"allowWrites" is no parameter'],
+    [{ ...one, network: false }, '"network" is no parameter'],
+    [{ ...one, maxCost: 1 }, '"maxCost" is no parameter'],
+    [{ ...one, isolate: true }, '"isolate" is no parameter'],
+    [{ ...one, max_cost_usd: -1 }, "maxCostUsd must be"],
     [{ ...one, isolated: true }, "cannot run with isolation"],
     [{ ...one, isolation: "none", worktree: true }, "cannot run with isolation"],
   ];
@@ -116,6 +121,23 @@ test("the names that models bring from other agents work", async ({ world }) => 
   expect(results).toMatchObject([{ id: "planner-1", label: "look", notes: [] }]);
   await until(() => pi.pushes()[0]);
   expect(world.childRequests[0].last.text).toContain("forked from the conversation above");
+});
+
+test("a parameter works in any case and with any separators, and one that is overruled is named", async ({
+  world,
+}) => {
+  const { results } = await (await world.local()).delegate({
+    Agent: "planner",
+    task: "go",
+    prompt: "the details",
+    thinking_level: "high",
+    timeout_ms: 60_000,
+    readOnly: false,
+  });
+  expect(results).toMatchObject([
+    { status: "completed", notes: ["Ignored unknown parameters: prompt, readOnly."] },
+  ]);
+  expect(world.childRequests[0].body.reasoning_effort).toBe("high");
 });
 
 test.for([9, 200, 2000])(

@@ -12,7 +12,9 @@ const MAX_INPUT_BYTES = 16 * MB;
 const ITEM = "{item}";
 /** Unknown parameters with such names ask for a restriction, which must not be dropped. */
 const RESTRICTION =
-  /readonly|tool|sandbox|permission|deny|allow|exclude|turns|steps|budget|maxtokens|timeout|network|dryrun/;
+  /readonly|tool|sandbox|permission|deny|allow|exclude|turns|steps|budget|cost|maxtokens|timeout|network|dryrun|isolat/;
+/** These ask for one by being false. */
+const LIBERTY = /^(allow|(can|use|enable)?(network|internet|tools|write|edit|shell|bash))/;
 
 /** A task with the options of its call filled in. */
 export type Task = TaskRequest &
@@ -80,8 +82,8 @@ function unknownParameters(request: SubagentRequest): [string, unknown][] {
 
 function checkRestrictions(request: SubagentRequest): void {
   const [name] =
-    unknownParameters(request).find(
-      ([key, value]) => value !== false && RESTRICTION.test(nameKey(key)),
+    unknownParameters(request).find(([key, value]) =>
+      (value === false ? LIBERTY : RESTRICTION).test(nameKey(key)),
     ) ?? [];
   if (name === undefined) return;
   throw new Error(

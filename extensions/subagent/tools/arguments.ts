@@ -1,6 +1,6 @@
 // Mends arguments as models really send them, before pi validates them against the schema.
 
-import { SHAPE, type SubagentRequest } from "../planning/request.ts";
+import { CALL_KEYS, SHAPE, type SubagentRequest } from "../planning/request.ts";
 import { THINKING_CHOICES } from "../protocol/thinking.ts";
 import { isRecord } from "../text/calls.ts";
 import type { ControlRequest } from "./declarations.ts";
@@ -18,6 +18,13 @@ const SYNONYMS: Record<string, string> = {
   worktree: "isolation",
   isolated: "isolation",
 };
+
+const spelling = (name: string): string => name.toLowerCase().replace(/[_-]/g, "");
+
+const OUR_NAMES = new Map([
+  ...CALL_KEYS.map((name) => [spelling(name), name] as const),
+  ...Object.entries(SYNONYMS).map(([theirs, ours]) => [spelling(theirs), ours] as const),
+]);
 
 /** Models fill optional fields with null, "", [] or {} to mean unset. */
 function withoutUnset(fields: Fields): Fields {
@@ -44,10 +51,14 @@ const asWord = (value: unknown): string => String(value).trim().toLowerCase();
 /** Our own name wins where both are given, except that a wish for isolation is never dropped. */
 function inOurNames(given: Fields): Fields {
   const fields = { ...given };
-  for (const [theirs, ours] of Object.entries(SYNONYMS).filter(([name]) => name in given)) {
-    const asksForIsolation = ours === "isolation" && asWord(given[theirs]) === "true";
-    if (asksForIsolation || !(ours in fields)) fields[ours] = given[theirs];
-    delete fields[theirs];
+  for (const [typed, value] of Object.entries(given)) {
+    const ours = OUR_NAMES.get(spelling(typed));
+    if (!ours || ours === typed) continue;
+
+    const asksForIsolation = ours === "isolation" && asWord(value) === "true";
+    if (asksForIsolation || !(ours in fields)) fields[ours] = value;
+    // One that is overruled stays, so that the result names it as ignored.
+    if (fields[ours] === value) delete fields[typed];
   }
   return fields;
 }
