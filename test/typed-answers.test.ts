@@ -96,6 +96,8 @@ test("schemas that are broken or endless name the cause, and recursion that can 
   const refusals = [
     ["{oops", /JSON/],
     ["[]", /must be an object/],
+    [{ title: "string", files: ["string"] }, /"files" is no keyword.*any answer would fit/],
+    [{ name: "report", schema: { type: "object" } }, /"name" is no keyword/],
     [{ $ref: "https://example.invalid/schema" }, /can't resolve reference/],
     [{ pattern: "(" }, /regular expression/],
     [{ $ref: "#" }, /without end/],

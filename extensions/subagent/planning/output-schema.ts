@@ -67,6 +67,16 @@ function reasonOf({ instancePath, message, params }: ErrorObject): string {
   );
 }
 
+/** Unknown keywords are passed over, so an example of the answer would compile and check nothing. */
+function checkDemandsSomething(schema: Node, ajv: Pick<Ajv, "RULES" | "getKeyword">): void {
+  const keys = Object.keys(schema);
+  const unknown = keys.find((key) => !ajv.RULES.keywords[key]);
+  if (unknown === undefined || keys.some((key) => ajv.getKeyword(key))) return;
+  throw new Error(
+    `"${unknown}" is no keyword, and any answer would fit. Start with {"type": "object", "properties": ...}`,
+  );
+}
+
 function compile(text: string): AnswerShape {
   if (Buffer.byteLength(text) > MAX_SCHEMA_BYTES) throw new Error("it is over the limit of 64 KB");
   const parsed: unknown = JSON.parse(text);
@@ -80,6 +90,7 @@ function compile(text: string): AnswerShape {
     : /"(prefixItems|unevaluated\w+|dependent\w+)"/.test(text);
   const ajv = new (isRecent ? Ajv2020 : Ajv)({ strict: false, allErrors: true, logger: false });
   formats.default(ajv);
+  checkDemandsSomething(schema, ajv);
   const validate = ajv.compile(schema);
 
   const misfits = (value: unknown): string[] => {
