@@ -1,8 +1,9 @@
-// A submodule's own status would run that repository's filters.
+// The working tree's changes, for a role with autoContext.
 
 import { execa } from "execa";
 import { firstBytes, KB, oneLine } from "../text/format.ts";
 
+// A submodule's own status would run that repository's filters.
 const DIFF = ["diff", "--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty"];
 const PARTS = [
   { title: "Staged changes", args: [...DIFF, "--cached"], bytes: 48 * KB },
