@@ -95,3 +95,18 @@ test("closing fails what waits, aborts what is served, and takes no more", async
   expect(served.aborted).toBe(true);
   await expect(near.request("wait")).rejects.toThrow(/closed/);
 });
+
+test("an answer that JSON cannot hold is an error, and such progress is left out", async () => {
+  const circle = {};
+  circle.itself = circle;
+  const { near } = connect({
+    circle: () => circle,
+    count: (_input, { progress }) => {
+      for (const update of [1, 2n, 3]) progress(update);
+    },
+  });
+  const seen = [];
+  await near.request("count", null, { progress: (update) => seen.push(update) });
+  expect(seen).toEqual([1, 3]);
+  await expect(near.request("circle")).rejects.toThrow(/circular/);
+});

@@ -33,6 +33,16 @@ interface Wire {
   progress(id: number, update: unknown): void;
 }
 
+/** An answer that fails as it is sent would be an unhandled rejection here, and a hang there. */
+function sendable(output: unknown): unknown {
+  try {
+    JSON.stringify(output);
+    return output;
+  } catch (error) {
+    throw new Error(`It ran, but its result cannot be passed on: ${messageOf(error)}`);
+  }
+}
+
 export class Channel<Asked extends Contract, Served extends Contract> {
   private readonly wire;
   private readonly serving = new Map<number, AbortController>();
@@ -90,14 +100,15 @@ export class Channel<Asked extends Contract, Served extends Contract> {
   private async serve(id: number, name: string, input: unknown): Promise<Answer> {
     const controller = new AbortController();
     const progress = (update: unknown): void => {
-      if (!this.wire.$closed) void this.wire.progress(id, update);
+      // It fails once the channel is closed, and for an update that JSON cannot hold.
+      this.wire.progress(id, update).catch(() => {});
     };
     this.serving.set(id, controller);
 
     try {
       const handler = this.handlers[name];
       if (!handler || this.wire.$closed) throw new Error(`The request "${name}" is not served.`);
-      return { output: await handler(input, { signal: controller.signal, progress }) };
+      return { output: sendable(await handler(input, { signal: controller.signal, progress })) };
     } catch (error) {
       return { error: messageOf(error) };
     } finally {
