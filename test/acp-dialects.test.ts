@@ -1,6 +1,7 @@
 // What the real agents of test/agents were seen to do, played by a scripted one.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { Permissions } from "../extensions/subagent/drivers/acp/permissions.ts";
 import { commitAll, expect, fixture, needsSandbox, test, timesSeen, until } from "./harness.ts";
 
 const logOf = (world) => join(world.root, "requests.jsonl");
@@ -246,6 +247,10 @@ test("the parent's gates judge what an outside agent asks for", async ({ world }
 
   for (const [call, cause] of [
     [{ kind: "execute", rawInput: { command: "cat secret" } }, "(bash cat secret)"],
+    [
+      { kind: "execute", rawInput: { command: ["sh", "-c", "cat secret"] } },
+      "(bash sh -c 'cat secret')",
+    ],
     [{ kind: "execute", title: "cat secret" }, "(bash cat secret)"],
     [{ kind: "read", locations: [{ path: "open" }, { path: "secret" }] }, `(read ${secret})`],
     [change("secret", "old"), `(edit ${secret})`],
@@ -274,4 +279,24 @@ test("gates are given the project's paths for an agent in a checkout", async ({ 
     isolation: "worktree",
   });
   expect(notes.join()).toContain(`(write ${join(world.project, "secret")})`);
+});
+
+test("a yes does not count once the run is stopped, or has lost the tool", async () => {
+  const refusalAfter = (meanwhile) => {
+    const run = new AbortController();
+    const job = { tools: { deny: [] }, detours: [], origin: { gates: false } };
+    const order = { role: {}, boot: { cwd: "/" }, job, signal: run.signal };
+    const askUser = async () => {
+      meanwhile({ run, permissions });
+      return true;
+    };
+    const permissions = new Permissions(order, { askUser });
+    return permissions.refusalOf({ kind: "execute", title: "ls" });
+  };
+
+  expect(await refusalAfter(() => {})).toBeUndefined();
+  expect(await refusalAfter(({ permissions }) => permissions.restrictTools(["read"]))).toContain(
+    "may not use bash",
+  );
+  await expect(refusalAfter(({ run }) => run.abort())).rejects.toThrow();
 });

@@ -6,12 +6,9 @@ import { basename, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type Detour, rerouted, type Toolwork } from "../protocol/job.ts";
 import { FILE_TOOLS } from "../protocol/tool-policy.ts";
+import { quote } from "../text/shell.ts";
 
 type Input = Record<string, unknown>;
-
-export function quote(word: string): string {
-  return `'${word.replaceAll("'", `'\\''`)}'`;
-}
 
 /** Reads a path as pi's file tools do. */
 function resolveToolPath(folder: string, path: string): string {

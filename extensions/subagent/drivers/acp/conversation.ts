@@ -187,7 +187,7 @@ export class AcpConversation implements Child {
       if (refusal) this.reader?.noteRefusal(refusal);
       return respond(options, !refusal);
     } catch {
-      // The run was stopped while a gate was at work.
+      // The run has been stopped.
       return respond(options, false);
     }
   }

@@ -38,10 +38,11 @@ export class Permissions {
     return isRestricted || role.permissions !== "allow";
   }
 
-  /** Resolves to what was refused and why, or to nothing if the call may run. */
+  /** Resolves to what was refused and why, or to nothing if the call may run. Throws once the run is stopped. */
   async refusalOf(call: ToolCallUpdate): Promise<string | undefined> {
     const action = describeCall(call.title ?? "an unnamed action", call.rawInput);
     const reason = await this.reasonAgainst(call, action);
+    this.order.signal.throwIfAborted();
     return reason && `"${action}": ${reason}`;
   }
 
@@ -54,9 +55,21 @@ export class Permissions {
       isRemote: role.remoteCwd !== undefined,
       detours: job.detours,
     });
-    const denied = piCalls.find(({ name }) => !permitsTool(this.tools, name));
-    if (denied) return `the role may not use ${denied.name}`;
+    return (
+      this.objectionOfRole(piCalls) ??
+      (await this.objectionOfUser(piCalls, action)) ??
+      // The run may have gone to the background while the user was being asked.
+      this.objectionOfRole(piCalls)
+    );
+  }
 
+  private objectionOfRole(piCalls: PiCall[]): string | undefined {
+    const denied = piCalls.find(({ name }) => !permitsTool(this.tools, name));
+    return denied && `the role may not use ${denied.name}`;
+  }
+
+  private async objectionOfUser(piCalls: PiCall[], action: string): Promise<string | undefined> {
+    const { role, job } = this.order;
     for (const piCall of job.origin.gates ? piCalls : []) {
       const objection = await this.objectionOfGates(piCall);
       if (objection) return objection;

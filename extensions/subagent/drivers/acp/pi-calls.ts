@@ -5,6 +5,7 @@ import { resolve } from "node:path";
 import type { Diff, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import { type Detour, rerouted } from "../../protocol/job.ts";
 import { isRecord } from "../../text/calls.ts";
+import { commandLine } from "../../text/shell.ts";
 
 export interface PiCall {
   name: string;
@@ -22,7 +23,7 @@ const PATH_FIELDS = ["path", "file_path", "filePath", "filepath"];
 /** Gemini gives the command only as the title. */
 function commandOf({ rawInput, title }: ToolCallUpdate): string {
   const command = isRecord(rawInput) ? rawInput.command : undefined;
-  if (Array.isArray(command)) return command.join(" ");
+  if (Array.isArray(command)) return commandLine(command.map(String));
   return typeof command === "string" ? command : (title ?? "");
 }
 
