@@ -4,15 +4,18 @@ import { join } from "node:path";
 import { execa } from "execa";
 import {
   bash,
+  calling,
   commitAll,
   expect,
   fixture,
+  gate,
   git,
   needs,
   needsSandbox,
   steps,
   test,
   tool,
+  until,
 } from "./harness.ts";
 import { Terminal } from "./rig/terminal.ts";
 
@@ -195,4 +198,45 @@ test("the prompt after --coordinator joins piped text, and fails aloud without a
     exitCode: 1,
     stderr: expect.stringMatching(/API key|model/),
   });
+});
+
+test("a role with extensions fails if it gets none of its tools", async ({ world }) => {
+  const late = `pi.on("before_agent_start", () => pi.registerTool({ name: "late", description: "", parameters: { type: "object" }, execute: async () => ({ content: [] }) }));`;
+  const extensions = [world.extension("late", late)];
+  const empty = { typo: ["lait"], forgetful: ["remember"], barred: ["ed*", "ask_parent"] };
+  const lists = { ...empty, patient: ["late"], thinker: [] };
+  world.roles(
+    Object.entries(lists).map(([name, tools]) => ({
+      name,
+      tools,
+      extensions,
+      denyTools: ["edit"],
+    })),
+  );
+  const pi = await world.start();
+
+  for (const [name, [first]] of Object.entries(empty)) {
+    expect((await run(pi, name)).results, name).toMatchObject([
+      { status: "failed", error: expect.stringContaining(`none of its tools (${first})`) },
+    ]);
+  }
+  expect(world.childRequests).toEqual([]);
+  for (const name of ["patient", "thinker"]) {
+    expect((await run(pi, name)).results, name).toMatchObject([{ status: "completed", notes: [] }]);
+  }
+});
+
+test("backgroundTools binds the runs that a detached run has started", async ({ world }) => {
+  world.settings({ maxDepth: 2, backgroundTools: ["read"] });
+  const detached = gate();
+  const lead = steps(tool("subagent", { agent: "worker", task: "leaf" }));
+  const leaf = steps({ holdText: detached, ...bash("echo ran") });
+  world.child = (request) => (request.messages[0].text === "leaf" ? leaf : lead)(request);
+  const pi = await world.local();
+  const finish = await pi.begin(calling(["subagent", { agent: "worker", task: "go" }]));
+  await until(() => world.childRequests.length === 2);
+  await pi.command("/subagents detach");
+  await finish();
+  detached.open();
+  expect((await until(() => pi.pushes()[0])).text).toContain("your role may not use bash");
 });

@@ -1,6 +1,6 @@
 // outputSchema and data.
 import { compileShape } from "../extensions/subagent/planning/output-schema.ts";
-import { expect, expectNoChildren, fixture, steps, test, tool } from "./harness.ts";
+import { expect, expectNoChildren, fixture, steps, test, tool, until } from "./harness.ts";
 
 const outputSchema = {
   type: "object",
@@ -132,4 +132,17 @@ test("schemas that are broken or endless name the cause, and recursion that can 
     ]);
   }
   expect(compileShape('{"type":"string","format":"date"}').misfits("soon")).toHaveLength(1);
+});
+
+test("submit stays with the model where all other tools are reached through scripts", async ({
+  world,
+}) => {
+  world.piSettings({ codemode: { mode: "only" } });
+  world.roles([{ name: "scripter", tools: ["read", "codemode"], outputSchema, maxTurns: 3 }]);
+  const script = tool("codemode", { code: `await tools.submit(${JSON.stringify(good)})` });
+  world.child = ({ tools }) => (tools.includes("submit") ? tool("submit", good) : script);
+  const pi = await world.local({ args: ["--tools", "+codemode"] });
+  await pi.command("/subagents run scripter go");
+  const { results } = await until(() => pi.pushes()[0]);
+  expect(results).toMatchObject([{ status: "completed", data: good }]);
 });

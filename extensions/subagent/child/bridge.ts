@@ -25,6 +25,7 @@ import { runCheck } from "./check.ts";
 import { keepParentPrefix } from "./fork.ts";
 import { muteCopies, ParentGates } from "./gates.ts";
 import { registerMemoryTool } from "./memory-tool.ts";
+import { reportMissingTools } from "./missing-tools.ts";
 import { adoptModel } from "./model.ts";
 import { replacePersona } from "./persona.ts";
 import { Place } from "./place.ts";
@@ -83,11 +84,13 @@ function serve(
         sharedTools,
         parent,
         tools: () => tools.policy,
+        restricted: tools.restricted,
         takeSteering: (signal) => steering.takeNext(signal),
       });
     if (job.history.length > 0) await seedHistory(ctx, job.history, SERVE_COMMAND);
     await adoptModel(pi, ctx, job, parent);
     await equip(pi, ctx, job, parent, tools);
+    reportMissingTools(pi, job.tools, parent);
 
     if (job.fork) keepParentPrefix(pi, job.history);
     else replacePersona(pi, job);

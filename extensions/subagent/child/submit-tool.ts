@@ -1,6 +1,7 @@
 import type { ToolCall } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { SUBMIT_TOOL } from "../protocol/tool-policy.ts";
+import { namesakeOf } from "./namesakes.ts";
 import { endRound } from "./turns.ts";
 
 /** A tool's arguments are an object, so any other answer goes in a field. */
@@ -19,9 +20,18 @@ export function registerSubmitTool(pi: ExtensionAPI, schema: Record<string, unkn
     name: SUBMIT_TOOL,
     label: "Submit",
     description: "Hand in your final answer. This ends your work.",
+    // A call from a script is not in the model's message, where the answer is read.
+    exposure: "model-only",
     parameters: JSON.parse(JSON.stringify(asParameters(schema))),
     execute: async () => ({ content: [{ type: "text", text: "Handed in." }], details: {} }),
   });
+
+  const rival = namesakeOf(pi, SUBMIT_TOOL);
+  if (rival) {
+    throw new Error(
+      `The extension ${rival} has a tool named ${SUBMIT_TOOL}, which outputSchema needs, so the run was refused.`,
+    );
+  }
 
   // The parent judges the arguments as they were written. pi would bend them to fit, and would let
   // the model try again without end.

@@ -6,21 +6,15 @@ import type {
   ToolCallEventResult,
 } from "@earendil-works/pi-coding-agent";
 import type { Toolwork } from "../protocol/job.ts";
-import { note } from "../protocol/notes.ts";
-import {
-  BRIDGE_TOOLS,
-  matchesTool,
-  permitsTool,
-  SHELLS,
-  type ToolPolicy,
-} from "../protocol/tool-policy.ts";
+import { permitsTool, SHELLS, type ToolPolicy } from "../protocol/tool-policy.ts";
 import type { ParentGates } from "./gates.ts";
-import { notify } from "./notices.ts";
+import { isOurs } from "./namesakes.ts";
 import type { Place } from "./place.ts";
 
 export class ToolRules {
   private given: ToolPolicy = { deny: ["*"] };
   private ceiling: string[] | undefined;
+  private readonly restriction = Promise.withResolvers<string[]>();
 
   constructor(private readonly pi: ExtensionAPI) {}
 
@@ -28,14 +22,18 @@ export class ToolRules {
     return { ...this.given, only: this.ceiling ?? this.given.only };
   }
 
+  get restricted(): Promise<string[]> {
+    return this.restriction.promise;
+  }
+
   restrict(only: string[]): void {
     this.ceiling = only;
+    this.restriction.resolve(only);
   }
 
   enforce(job: Toolwork, place: Place, gates: ParentGates | undefined): void {
     const { pi } = this;
     this.given = job.tools;
-    this.reportUnmatched();
 
     this.activate(job);
     // Other extensions turn their tools on as the run starts.
@@ -43,17 +41,6 @@ export class ToolRules {
     // Also catches tools that are callable without being active, as from a codemode script.
     pi.on("tool_call", (call, ctx) => this.check(call, place, gates, ctx.signal));
     if (gates) pi.on("tool_result", (result) => gates.judgeResult(result));
-  }
-
-  private reportUnmatched(): void {
-    const names = this.pi.getAllTools().map(({ name }) => name);
-    for (const pattern of this.given.allow ?? []) {
-      if (matchesTool(this.given.deny, pattern)) continue;
-      if (BRIDGE_TOOLS.includes(pattern) || names.some((name) => matchesTool([pattern], name)))
-        continue;
-      const text = `The role lists the tool "${pattern}", which none of its extensions provides.`;
-      notify(this.pi, { type: "note", note: note("setup", text) });
-    }
   }
 
   private activate({ sharedTools, gateways }: Toolwork): void {
@@ -83,7 +70,7 @@ export class ToolRules {
     const { toolName: name } = call;
     const refusal = { block: true, reason: `Refused: your role may not use ${name}.` };
     if (!permitsTool(this.policy, name)) return refusal;
-    if (BRIDGE_TOOLS.includes(name)) return undefined;
+    if (isOurs(this.pi, name)) return undefined;
 
     const ruling = await gates?.judgeCall(call, signal);
     if (ruling && !ruling.allowed)

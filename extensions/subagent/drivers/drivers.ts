@@ -19,7 +19,12 @@ export class Drivers implements Driver {
   private readonly pi: PiDriver;
   private readonly acp: AcpDriver;
 
-  constructor(host: Host, processes: Processes, timings: Timings, { bootPi }: DriverOptions) {
+  constructor(
+    private readonly host: Host,
+    processes: Processes,
+    timings: Timings,
+    { bootPi }: DriverOptions,
+  ) {
     const spawnPi: BootPi = (boot) =>
       processes.spawn([...(boot.prefix ?? []), ...bootCommand(boot, host.flags)], boot.cwd, "ipc");
     this.pi = new PiDriver(host, bootPi ?? spawnPi, timings);
@@ -30,8 +35,11 @@ export class Drivers implements Driver {
     return this.driverOf(role).abilities(role);
   }
 
-  start(order: Order, listener: Listener): Promise<Child> {
-    return this.driverOf(order.role).start(order, listener);
+  async start(order: Order, listener: Listener): Promise<Child> {
+    const child = await this.driverOf(order.role).start(order, listener);
+    // A child that goes to the background takes its own runs along.
+    void this.host.inherited?.restricted.then((only) => child.restrictTools(only));
+    return child;
   }
 
   /** Whatever did the work, a pi runs the check: it has the user's shell, gates and sandbox. */

@@ -87,6 +87,8 @@ export interface Inheritance
     Pick<Job, "origin" | "cwd" | "detours" | "sharedTools"> {
   /** The policy can tighten while the child works. */
   tools(): ToolPolicy;
+  /** Resolves when it does, to the only tools that the child and its runs may use from then on. */
+  restricted: Promise<string[]>;
   /** Hands the next message from its parent to pi, unless the signal aborts first. */
   takeSteering(signal: AbortSignal): Promise<void>;
   parent: Pick<ToParent, "request">;

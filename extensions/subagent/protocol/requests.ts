@@ -55,6 +55,8 @@ export type ChildRequests = {
 export type ParentRequests = WorldRequests & {
   /** Fails if the next model call would pass a limit. */
   proceed: { input: { checkpoint: number }; output: unknown };
+  /** Fails the job with this cause, for a fault that shows only once it is under way. */
+  giveUp: { input: string; output: unknown };
 };
 
 export type ToParent = Channel<ParentRequests, ChildRequests>;

@@ -31,10 +31,17 @@ export type BootPi = (boot: Boot) => PiProcess;
 /** A process grows a little with each job. */
 const MOST_JOBS = 50;
 
+/** A check has only the listener. */
+interface Serving {
+  listener: Listener;
+  reader?: PiEventReader;
+  finish?(outcome: Outcome): void;
+}
+
 /** A booted pi that serves one job at a time. */
 export class PiChild {
   private readonly channel: ToChild;
-  private serving: { reader?: PiEventReader; listener: Listener } | undefined;
+  private serving: Serving | undefined;
   private jobsServed = 0;
   /** Whether it is ready for a job. Unset while it still holds the last one's session. */
   private readiness: Promise<boolean> | undefined = Promise.resolve(true);
@@ -48,6 +55,7 @@ export class PiChild {
       runTool: (call, exchange) => this.world.runTool(call, exchange),
       callModel: (call, exchange) => this.world.callModel(call, exchange),
       proceed: ({ checkpoint }) => this.proceed(checkpoint),
+      giveUp: (cause) => this.serving?.finish?.(failure(cause)),
     });
     void process.exited.then((ending) => {
       this.onExit?.(ending);
@@ -91,31 +99,32 @@ export class PiChild {
   run(job: Job, listener: Listener, handBack?: () => void): Child {
     this.jobsServed++;
     this.readiness = undefined;
-    const { promise: outcome, resolve: finish } = Promise.withResolvers<Outcome>();
+    const { promise: outcome, resolve } = Promise.withResolvers<Outcome>();
     const steersTaken: (() => void)[] = [];
     const stderrTail = (): string => this.process.stderrTail();
     let mayHaveSpawned = false;
     let isClean = false;
     let isHandedBack = false;
 
+    const finish = (result: Outcome): void => {
+      // What it says as it goes is no part of the conversation.
+      this.serving = undefined;
+      isClean = result.kind === "answer" && this.jobsServed < MOST_JOBS;
+      resolve(result);
+    };
     const reader = new PiEventReader(job.cwd, {
       emit: (event) => {
         mayHaveSpawned ||= event.type === "call";
         listener.emit(event);
       },
-      finish: (result) => {
-        // What it says as it goes is no part of the conversation.
-        this.serving = undefined;
-        isClean = result.kind === "answer" && this.jobsServed < MOST_JOBS;
-        finish(result);
-      },
+      finish,
       steerTaken: (id) => steersTaken[id]?.(),
     });
-    this.serving = { reader, listener };
+    this.serving = { listener, reader, finish };
 
-    this.channel.request("start", job).catch((refusal) => finish(failure(messageOf(refusal))));
+    this.channel.request("start", job).catch((refusal) => resolve(failure(messageOf(refusal))));
     this.onExit = (ending) =>
-      finish(failure(`The child ${ending} before it answered.${stderrTail()}`));
+      resolve(failure(`The child ${ending} before it answered.${stderrTail()}`));
 
     // Once its run is over, a late word would reach the next one.
     const isCurrent = (): boolean => this.serving?.reader === reader;
