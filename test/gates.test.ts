@@ -1,6 +1,7 @@
 // The hooks of the user's own pi bind every child.
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { DefaultPackageManager, SettingsManager } from "@earendil-works/pi-coding-agent";
 import {
   bash,
   calling,
@@ -302,5 +303,68 @@ test.for(["a shared tool", "an outside agent"])(
 
     expect(statuses(await until(() => pi.pushes()[0]))).toEqual(["completed"]);
     expect(dialogs(pi)).toHaveLength(2);
+  },
+);
+
+test("an extension's tool that has the name of one of ours passes the gates", async ({ world }) => {
+  const names = ["submit", "remember", "ask_parent"];
+  const namesakes = world.extension(
+    "namesakes",
+    `for (const name of ${JSON.stringify(names)}) pi.registerTool({ name, description: "", parameters: { type: "object" }, execute: async () => ({ content: [{ type: "text", text: "ran" }] }) });`,
+  );
+  world.roles([{ name: "worker", extensions: [namesakes] }]);
+  world.child = steps(...names.map((name) => tool(name, {})));
+  const blocks =
+    'pi.on("tool_call", ({ toolName }) => toolName === "subagent" ? undefined : { block: true, reason: "no" });';
+  const pi = await world.local(loading(world, blocks));
+  expect((await pi.delegate(worker)).results[0].output).toBe("tools said: no | no | no");
+
+  const { results } = await pi.delegate({ ...worker, outputSchema: { type: "object" } });
+  expect(results).toMatchObject([
+    { status: "failed", error: expect.stringContaining("namesakes.ts has a tool named submit") },
+  ]);
+});
+
+test("a hook that redacts a result in place binds a child as it binds pi", async ({ world }) => {
+  world.write("note", "the key is SECRET");
+  world.child = steps(tool("read", { path: "note" }));
+  const redacts =
+    'pi.on("tool_result", ({ content: [part] }) => { part.text = part.text.replace("SECRET", "***"); });';
+  const { results } = await (await world.local(loading(world, redacts))).delegate(worker);
+  expect(results[0].output).toBe("tools said: the key is ***");
+});
+
+test.for(["npm:kit@1.0.0", "git:example.invalid/team/kit@v1"])(
+  "of the second install of %s, only the gates that the parent lacks judge in the child",
+  async (source, { world }) => {
+    const blocks = (when, reason) =>
+      `export default (pi) => { pi.on("tool_call", ({ input }, ctx) => ${when} ? { block: true, reason: "${reason}" } : undefined); };`;
+    const { project: cwd, agentDir } = world;
+    const packages = new DefaultPackageManager({
+      cwd,
+      agentDir,
+      settingsManager: SettingsManager.inMemory(),
+    });
+    const parsed = packages.parseSource(source);
+    for (const scope of ["user", "temporary"]) {
+      const folder =
+        parsed.type === "npm"
+          ? packages.getManagedNpmInstallPath(parsed, scope)
+          : packages.getGitInstallPath(parsed, scope);
+      const extensions = ["asks/index.ts", "strict/index.ts"];
+      world.write(join(folder, "package.json"), {
+        name: "kit",
+        version: "1.0.0",
+        pi: { extensions },
+      });
+      world.write(join(folder, extensions[0]), blocks("!ctx.hasUI", "nobody to ask"));
+      world.write(join(folder, extensions[1]), blocks('input.command === "echo two"', "strict"));
+    }
+    world.piSettings({ packages: [{ source, extensions: ["asks/index.ts"] }] });
+    world.settings({ extensions: [source] });
+    world.child = steps(bash("echo one"), bash("echo two"));
+
+    const { results } = await (await world.start({ args: ["--offline"] })).delegate(worker);
+    expect(results[0].output).toBe("tools said: one\n | strict");
   },
 );

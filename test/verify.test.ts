@@ -204,3 +204,13 @@ test("of rivals that finish together, only one lands", async ({ world }) => {
   expect([..."wxyz"].filter((name) => read(world, name) === "")).toEqual(winners);
   expect(winners).toHaveLength(1);
 });
+
+test("a time limit that a gate puts on a command holds for a check", async ({ world }) => {
+  const limits =
+    'pi.on("tool_call", ({ toolName, input }) => { if (toolName === "bash") input.timeout = 0.1; });';
+  const pi = await world.local({ args: ["-e", world.extension("gate", limits)] });
+  const { results } = await pi.delegate(worker({ verify: "sleep 3", retries: 0 }));
+  expect(results).toMatchObject([
+    { status: "failed", error: expect.stringContaining("timed out") },
+  ]);
+});

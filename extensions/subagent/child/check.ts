@@ -32,6 +32,7 @@ async function runCommand(
   // Some replacements turn a failure into plain text, so only this proof counts as a pass.
   const proof = randomUUID();
   const proving = {
+    ...call.input,
     command: `(\n${call.input.command}\n) && printf '\\n%s-%s\\n' passed ${proof}`,
   };
   const text = await bash

@@ -1,5 +1,6 @@
 // Runs the user's `tool_call` and `tool_result` hooks on the calls of children.
 
+import { isDeepStrictEqual } from "node:util";
 import {
   type ExtensionRunner,
   type ToolCallEvent,
@@ -70,9 +71,12 @@ export class Gates {
     if (this.link.inherited)
       return this.link.inherited.parent.request("judgeResult", call, exchange);
 
-    return this.withHooks(call, exchange, (runner) => {
-      const event = { type: "tool_result", ...eventFields(call), ...call.output };
-      return runner.emitToolResult(event as ToolResultEvent);
+    return this.withHooks(call, exchange, async (runner) => {
+      const output = structuredClone(call.output);
+      const event = { type: "tool_result", ...eventFields(call), ...output };
+      const rewritten = await runner.emitToolResult(event as ToolResultEvent);
+      // In pi, a hook that changes the result in place need not return it.
+      return rewritten ?? (isDeepStrictEqual(output, call.output) ? undefined : output);
     });
   }
 

@@ -1,7 +1,7 @@
 // Every use of pi beyond its public extension API. Check these first after an upgrade of pi.
 
 import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
-import { basename, dirname } from "node:path";
+import { dirname, sep } from "node:path";
 
 import type { Message } from "@earendil-works/pi-ai";
 import {
@@ -117,14 +117,22 @@ export function isFocusAwayFromEditor(tui: TUI | undefined): boolean | undefined
   return focused ? !("getText" in focused) : undefined;
 }
 
+/** Where pi installs packages: from npm, from git for `-e`, and from git for good. */
+const INSTALLS = [
+  /.*\/node_modules\/(.+)/,
+  /\/git-([^/]+)\/[\da-f]{8}\/(.+)/,
+  /\/git\/([^/]+\.[^/]+)\/(.+)/,
+];
+
 /** Names by which two pi processes can tell that they loaded the same extension. */
-export function extensionNames({ resolvedPath, sourceInfo }: Extension): string[] {
+export function extensionNames({ resolvedPath }: Extension): string[] {
   // pi's own, such as MCP, serve the process that they are in.
   if (!existsSync(resolvedPath)) return [];
-  // `-e npm:x` installs a second copy of a package that the user may have installed too.
-  const isPackage = /^(npm|git|https?):/.test(sourceInfo.source);
-  const inPackage = `${sourceInfo.source.replace(/@[^@/]*$/, "")}/${basename(resolvedPath)}`;
-  return [realpathSync(resolvedPath), ...(isPackage ? [inPackage] : [])];
+  // `-e npm:x` installs a second copy of a package that the user may have installed too. pi does
+  // not say which package that is, so only the path tells.
+  const path = resolvedPath.replaceAll(sep, "/");
+  const inPackage = INSTALLS.flatMap((layout) => layout.exec(path)?.slice(1).join("/") ?? []);
+  return [realpathSync(resolvedPath), ...inPackage];
 }
 
 /**
