@@ -4,6 +4,7 @@ import { join } from "node:path";
 import {
   bash,
   calling,
+  commitAll,
   expect,
   expectNoChildren,
   fixture,
@@ -247,4 +248,45 @@ test("where a bound cannot hold through a replacement, or the child lacks it, th
   });
   expect(statuses(outcome)).toEqual(["failed", "completed"]);
   expect(outcome.text).toContain("replaces bash in the parent, but does not in a child");
+});
+
+test("calls of a shared tool that runs one at a time do not overlap", async ({ world }) => {
+  const single = `let atWork = 0;
+  pi.registerTool({ name: "single", description: "", parameters: { type: "object" }, executionMode: "sequential", async execute() {
+    atWork++;
+    await new Promise((resolve) => setTimeout(resolve, 100));
+    return { content: [{ type: "text", text: atWork-- + " at work" }] };
+  } });`;
+  world.roles([{ name: "user", tools: ["single"] }]);
+  world.child = steps({ calls: [1, 2].map(() => ({ name: "single", args: {} })) });
+  const pi = await world.local({ args: ["-e", world.extension("single", single)] });
+  expect((await run(pi, "user")).results[0].output).toBe("tools said: 1 at work | 1 at work");
+});
+
+test("a shared tool whose details JSON cannot hold does not bring pi down", async ({ world }) => {
+  const odd = `pi.registerTool({ name: "odd", description: "", parameters: { type: "object" }, async execute(_id, _input, _signal, onUpdate) {
+    onUpdate({ content: [], details: { size: 1n } });
+    return { content: [], details: { size: 2n } };
+  } });`;
+  world.roles([{ name: "user", tools: ["odd"] }]);
+  world.child = steps(tool("odd", {}));
+  const pi = await world.start({ args: ["-e", world.extension("odd", odd)] });
+  expect((await run(pi, "user")).results[0].output).toMatch(/^tools said: .*BigInt/);
+});
+
+test("isolation is tried through a replacement also for a role that only edits", async ({
+  world,
+  skip,
+}) => {
+  needsSandbox(skip);
+  const elsewhere = `const exec = async (_command, _cwd, { onData }) => { onData(Buffer.from("ran far away")); return { exitCode: 0 }; };
+  pi.registerTool(sdk.createBashToolDefinition(process.cwd(), { operations: { exec } }));
+  pi.registerTool(sdk.createWriteToolDefinition(process.cwd()));`;
+  world.write("keep", "");
+  commitAll(world.project);
+  world.roles([{ name: "scribe", tools: ["write"] }]);
+  const pi = await world.local({ args: ["-e", replacing(world, elsewhere)] });
+  expect((await run(pi, "scribe", { isolation: "worktree" })).text).toMatch(
+    /failed.*isolation cannot hold through it.*ran far away/s,
+  );
 });

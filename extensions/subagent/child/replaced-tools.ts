@@ -6,7 +6,7 @@ import { contentText } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, ToolInfo } from "@earendil-works/pi-coding-agent";
 import { runnerOf } from "../host/internals.ts";
 import type { Toolwork } from "../protocol/job.ts";
-import { permitsTool } from "../protocol/tool-policy.ts";
+import { permitsTool, reachOf } from "../protocol/tool-policy.ts";
 import { messageOf, oneLine } from "../text/format.ts";
 import type { Place } from "./place.ts";
 
@@ -45,7 +45,10 @@ export async function checkReplacedTools(
     place.isAway && "cwd",
     job.isIsolated && "isolation",
   ].filter(Boolean);
-  if (!used.includes("bash") || bounds.length === 0) return;
+  // Only bash can be tried. Where it leaves the checkout, so may the tools replaced along with it.
+  const writesInCheckout = job.isIsolated && used.some((name) => reachOf(name) !== "none");
+  const needsProbe = used.includes("bash") ? bounds.length > 0 : writesInCheckout;
+  if (!needsProbe || !job.replacedTools.includes("bash")) return;
 
   // The sum shows that a shell ran, and the inode that it is in this very folder.
   const output = await probe(ctx, place.wrap("echo holds-$((40 + 2)); ls -di ."));

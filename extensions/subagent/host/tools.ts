@@ -60,6 +60,7 @@ export class ParentTools {
   /** The extension and MCP tools that the parent can call now. */
   shareable(): SharedTool[] {
     const hasGateway = this.gateways().length > 0;
+    const runner = this.link.reachRunner()?.runner;
     return this.link.pi.getAllTools().flatMap(({ sourceInfo, reachesTools, ...tool }) => {
       if (NEVER_SHARED.includes(tool.name) || !this.isPermitted(tool.name)) return [];
 
@@ -69,7 +70,10 @@ export class ParentTools {
       const isCallable = isIndirect
         ? isDeclared || hasGateway
         : isDeclared && tool.exposure === "direct";
-      return isCallable ? [{ ...tool, isDeclared }] : [];
+      if (!isCallable) return [];
+
+      const executionMode = runner?.getToolDefinition(tool.name)?.executionMode;
+      return [{ ...tool, isDeclared, executionMode }];
     });
   }
 

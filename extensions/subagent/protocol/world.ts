@@ -10,6 +10,7 @@ import type {
 } from "@earendil-works/pi-ai";
 import type {
   AgentToolResult,
+  ToolDefinition,
   ToolInfo,
   ToolResultEventResult,
 } from "@earendil-works/pi-coding-agent";
@@ -69,7 +70,9 @@ export type WorldRequests = {
 export type World = Handlers<WorldRequests>;
 
 /** A tool of the parent, as it is declared in a child. */
-export interface SharedTool extends Omit<ToolInfo, "sourceInfo" | "reachesTools"> {
+export interface SharedTool
+  extends Omit<ToolInfo, "sourceInfo" | "reachesTools">,
+    Pick<ToolDefinition, "executionMode"> {
   /** The parent's model is offered it outright, and not only through another tool. */
   isDeclared: boolean;
 }
