@@ -60,8 +60,8 @@ export async function waitForMcpServers(
   ctx: ExtensionContext,
   { patterns, since, hasPrompted }: McpWait,
 ): Promise<void> {
-  const timeLeft = (): number => since + WAIT_MS - Date.now();
-  if (timeLeft() <= 0) return;
+  const timeLeft = (): number => Math.max(0, since + WAIT_MS - Date.now());
+  if (timeLeft() === 0) return;
   const isWanted = (namespace: string): boolean => reachesNamespace(patterns, namespace);
 
   const pending = (pi.getPendingNamespaces?.() ?? []).filter(({ namespace }) =>
