@@ -1,7 +1,7 @@
 import { cpSync, existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { isolated, repository, tasksAreCommands } from "./changes-kit.ts";
-import { bash, expect, steps, tasks, test, until } from "./harness.ts";
+import { bash, expect, steps, tasks, test, tool, until } from "./harness.ts";
 
 const runsDir = (world) => join(world.configDir, "runs");
 const storedRuns = (world) =>
@@ -91,20 +91,23 @@ test("help has a line for each command", async ({ world }) => {
   ).toEqual(names);
 });
 
-test("after a follow-up, list and info keep the first task and the totals, and log its line breaks", async ({
+test("after a follow-up, list and info keep the first task and the totals, and log its line breaks and diffs", async ({
   world,
 }) => {
-  world.child = steps(bash("seq 100"));
+  world.write("a.txt", "old\n");
+  world.roles([{ name: "scout", tools: ["bash", "edit"] }]);
+  const edit = tool("edit", { path: "a.txt", edits: [{ oldText: "old", newText: "new" }] });
+  world.child = steps(bash("seq 100"), edit);
   const pi = await world.local();
   await pi.delegate({ agent: "scout", task: "first task" });
   await pi.control("send", "scout-1", "and more");
 
-  expect(await pi.command("/subagents list")).toMatch(/\$0\.06 · first task$/);
+  expect(await pi.command("/subagents list")).toMatch(/\$0\.08 · first task$/);
   const info = await pi.command("/subagents info scout-1");
-  expect(info).toMatch(/\$0\.06.*Task: first task.*Latest message: and more/s);
+  expect(info).toMatch(/\$0\.08.*Task: first task.*Latest message: and more/s);
   expect(info).toContain(`Folder: ${world.project}`);
   expect(await pi.command("/subagents log scout-1 20 tools")).toMatch(
-    /\[…\]\n {2}86\n.* {2}99\n {2}100\n/s,
+    /\[…\]\n {2}86\n.* {2}99\n {2}100\n→ edit a\.txt\n {2}-1 old\n {2}\+1 new\n/s,
   );
 });
 

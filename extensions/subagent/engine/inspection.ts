@@ -2,7 +2,7 @@
 
 import { realpathSync } from "node:fs";
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import { contentText } from "@earendil-works/pi-ai";
+import { contentText, type ToolResultMessage } from "@earendil-works/pi-ai";
 import { isWithin } from "../config/paths.ts";
 import { loadSettings } from "../config/settings.ts";
 import { headerLine, MAX_REPORT_BYTES } from "../delivery/report.ts";
@@ -10,7 +10,7 @@ import { describeChanges, type RunResult } from "../protocol/result.ts";
 import type { Registry } from "../runs/registry.ts";
 import type { Run } from "../runs/run.ts";
 import { followTranscript, transcriptPath } from "../store/transcript.ts";
-import { describeCall } from "../text/calls.ts";
+import { describeCall, isRecord } from "../text/calls.ts";
 import { firstBytes, inert, KB, messageOf, oneLine } from "../text/format.ts";
 import { formatSpending, joinUsage } from "../text/usage.ts";
 import { findChangeSet, keptNames, summaryOf } from "../workspace/shelf.ts";
@@ -73,7 +73,7 @@ export function listRuns(engine: Engine): string {
   const shown = listed.filter(({ run }, index) => run.live || index >= listed.length - MOST_LISTED);
   const hidden = registry.all().length - shown.length;
   const lines = shown.map(({ number, run }) => `${number}. ${runLine(overallOf(registry, run))}`);
-  if (hidden > 0) lines.push(`${hidden} more archived. Their ids still work.`);
+  if (hidden > 0) lines.push(`${hidden} more archived or older. Their ids still work.`);
   return [
     ...(lines.length > 0 ? lines : ["No runs in this session yet."]),
     ...keptElsewhere(engine),
@@ -131,6 +131,13 @@ function endOf(output: string): string {
   return end === output.trimEnd() ? end : `[…]\n${end}`;
 }
 
+/** Of an edit, the diff says more than the tool's own words. */
+function outputOf({ details, content }: ToolResultMessage): string {
+  return isRecord(details) && typeof details.diff === "string"
+    ? details.diff
+    : contentText(content);
+}
+
 export function remarksOf(message: AgentMessage): Remark[] {
   const remark = (kind: Remark["kind"], text: string): Remark[] => {
     const shown = firstBytes(text, MAX_MESSAGE_BYTES);
@@ -141,7 +148,7 @@ export function remarksOf(message: AgentMessage): Remark[] {
   if (message.role === "user" || message.role === "custom")
     return remark("asked", contentText(message.content));
   if (message.role === "toolResult")
-    return remark(message.isError ? "error" : "result", endOf(contentText(message.content)));
+    return remark(message.isError ? "error" : "result", endOf(outputOf(message)));
   if (message.role !== "assistant") return [];
   const calls = message.content.flatMap((block) =>
     block.type === "toolCall" ? remark("call", describeCall(block.name, block.arguments)) : [],
