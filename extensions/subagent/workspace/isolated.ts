@@ -6,7 +6,7 @@ import { listSome, messageOf } from "../text/format.ts";
 import type { Checkout } from "./checkout.ts";
 import { shownName } from "./git.ts";
 import { lendHistory, saveSideWork } from "./history.ts";
-import { unresolvedFiles } from "./markers.ts";
+import { Merger } from "./merger.ts";
 import { ignoredAmong } from "./repository.ts";
 import {
   type ChangeSet,
@@ -15,11 +15,12 @@ import {
   fold,
   saveChangeSet,
   summaryOf,
+  unmergedName,
   unpack,
 } from "./shelf.ts";
 import type { Site } from "./site.ts";
 import { Conflict } from "./swap.ts";
-import type { FileChange, Tree } from "./vault.ts";
+import type { Tree } from "./vault.ts";
 import { furnish, type Means } from "./view.ts";
 import type { Access, Collected, Judge, Workspace } from "./workspace.ts";
 
@@ -44,22 +45,18 @@ export interface Isolation {
 /** A run in a checkout of its own. */
 export class Isolated implements Workspace {
   access: Access = { prefix: [] };
-  conflicts: string[] = [];
-  /** The run's changes are what differs between these two. They never hold our conflict markers. */
-  private base: Tree = "";
-  private result: Tree = "";
-  /** While there are conflicts: the tree that they are with, and the merge that the child was handed. */
-  private handed: { base: Tree; tree: Tree } | undefined;
   private lent: string[] = [];
   /** The tree changed during every check, so it landed on one that the last check did not see. */
   private outranCheck = false;
   private readonly checkout: Checkout;
+  private readonly merger: Merger;
 
   private constructor(
     private readonly site: Site,
     private readonly isolation: Isolation,
   ) {
     this.checkout = site.takeCheckout();
+    this.merger = new Merger(site.vault);
   }
 
   static async open(site: Site, isolation: Isolation, means: Means): Promise<Isolated> {
@@ -73,19 +70,23 @@ export class Isolated implements Workspace {
     }
   }
 
+  get conflicts(): string[] {
+    return this.merger.conflicts;
+  }
+
   beforeAttempt(): void {
     const { name, fate, earlier } = this.isolation;
     if (fate === "drop") return;
     const { root, builtOn } = this.draft();
-    const base = this.handed?.base ?? this.base;
+    const { own, handed } = this.merger;
     this.checkout.unsaved = {
       name,
       root,
-      base,
+      base: (handed ?? own).base,
       builtOn,
       earlier: earlier?.name,
       lent: this.lent,
-      hasMarkers: this.handed !== undefined,
+      hasMarkers: handed !== undefined,
     };
   }
 
@@ -101,7 +102,8 @@ export class Isolated implements Workspace {
       await this.checkout.show(await this.catchUp());
     if (passes && (this.conflicts.length > 0 || !(await this.judge(passes)))) return;
 
-    const staysOut = fate !== "land" || builtOn.length > 0 || this.base === this.result;
+    const { base, result } = this.merger.own;
+    const staysOut = fate !== "land" || builtOn.length > 0 || base === result;
     if (staysOut) onAccepted();
     else await this.site.exclusively(() => this.land(onAccepted, passes), signal);
   }
@@ -133,20 +135,18 @@ export class Isolated implements Workspace {
   }
 
   private async setUp(means: Means): Promise<void> {
-    const { site, checkout } = this;
+    const { site, checkout, merger } = this;
     const { builtOn, earlier, cwd, signal } = this.isolation;
     const { root } = site.repository;
 
     const snapshot = await site.betweenSwaps(() => site.camera.take(signal));
     const { tree: now } = await site.replay(builtOn, snapshot.tree);
-    const own = earlier
+    merger.own = earlier
       ? await unpack(site.vault, earlier, now, false)
       : { base: now, result: now };
-    this.base = own.base;
-    this.result = own.result;
     this.lent = snapshot.leftOut;
 
-    await checkout.reset(await this.mergeInto(now), signal);
+    await checkout.reset(await merger.mergeInto(now), signal);
     await lendHistory(checkout, site.repository);
     const prefix = await furnish(checkout, site.repository, this.lent, means, signal);
     // git keeps no empty folder.
@@ -157,45 +157,33 @@ export class Isolated implements Workspace {
     };
   }
 
-  /** Returns what the checkout should hold. Without conflicts, the changes are now changes to `now`. */
-  private async mergeInto(now: Tree): Promise<Tree> {
-    const { tree, conflicts } = await this.site.vault.merge(this.base, now, this.result);
-    this.conflicts = conflicts;
-    if (conflicts.length > 0) {
-      this.handed = { base: now, tree };
-    } else {
-      this.base = now;
-      this.result = tree;
-    }
-    return tree;
-  }
-
   /** Merges the changes with the tree as it is now. Returns what the checkout should then hold. */
   private async catchUp(): Promise<Tree> {
-    const { site } = this;
-    const touched = (await site.vault.compare(this.base, this.result)).map(({ name }) => name);
+    const { site, merger } = this;
+    const { base, result } = merger.own;
+    const touched = (await site.vault.compare(base, result)).map(({ name }) => name);
     const { tree: now } = await site.betweenSwaps(() =>
       site.camera.take(this.isolation.signal, touched),
     );
-    return this.mergeInto(now);
+    return merger.mergeInto(now);
   }
 
   /** What the check writes is no part of the run's changes, so it is cleared away again. */
   private async judge(passes: Judge): Promise<boolean> {
-    const { checkout, result, lent } = this;
+    const { checkout, merger, lent } = this;
     const verdict = await passes();
     if (this.isolation.fate === "drop") return verdict;
 
     await checkout.capture({ lent });
-    await checkout.show(result);
+    await checkout.show(merger.own.result);
     return verdict;
   }
 
   /** The caller holds the lock, so a check that passes here has seen every other run's changes. */
   private async land(onLanded: () => void, passes: Judge | undefined): Promise<void> {
-    const { site, checkout } = this;
+    const { site, checkout, merger } = this;
     const { name, signal } = this.isolation;
-    let judged = this.result;
+    let judged = merger.own.result;
     let rechecks = 0;
 
     for (let tries = 1; ; tries++) {
@@ -217,7 +205,7 @@ export class Isolated implements Workspace {
       try {
         const steps = [{ name, draft: this.draft() }];
         return await site.land({
-          from: this.base,
+          from: merger.own.base,
           to: merged,
           steps,
           place: "applied",
@@ -230,66 +218,25 @@ export class Isolated implements Workspace {
     }
   }
 
-  private draft(): Draft & { builtOn: string[] } {
-    const { base, result, site, isolation } = this;
-    return {
-      root: site.repository.root,
-      base,
-      result,
-      builtOn: isolation.builtOn.map(({ name }) => name),
-    };
+  private draft(sides = this.merger.own): Draft & { builtOn: string[] } {
+    const builtOn = this.isolation.builtOn.map(({ name }) => name);
+    return { ...sides, root: this.site.repository.root, builtOn };
   }
 
   /** Puts what the child has done on the shelf, as kept. */
   private async save(): Promise<void> {
-    const { checkout, site, handed } = this;
+    const { checkout, merger } = this;
+    const { vault } = this.site;
     const { name, earlier } = this.isolation;
     const { unsaved } = checkout;
     if (!unsaved) return;
 
-    const tree = await checkout.capture(unsaved);
-    if (handed) await this.takeResolution(handed, tree);
-    else this.result = tree;
-
-    await saveChangeSet(site.vault, this.draft(), name, "kept");
+    const halfMerged = await merger.takeIn(await checkout.capture(unsaved));
+    if (halfMerged)
+      await saveChangeSet(vault, this.draft(halfMerged), unmergedName(name), "folded");
+    await saveChangeSet(vault, this.draft(), name, "kept");
     if (earlier) fold(earlier);
     checkout.unsaved = undefined;
-  }
-
-  private async takeResolution(handed: { base: Tree; tree: Tree }, tree: Tree): Promise<void> {
-    const { vault } = this.site;
-    // A conflict over a deleted or a binary file has no markers, so doing nothing resolves nothing.
-    if (tree === handed.tree) return;
-
-    const wereInConflict = this.conflicts;
-    const unresolved = await unresolvedFiles(vault, {
-      sides: [handed.base, this.result],
-      handed: handed.tree,
-      conflicts: wereInConflict,
-      tree,
-    });
-    this.conflicts = unresolved;
-    if (unresolved.length === 0) {
-      this.base = handed.base;
-      this.result = tree;
-      this.handed = undefined;
-      return;
-    }
-
-    // The kept changes must stay fit to apply, so the half-merged files are put aside.
-    const edits = await vault.compare(handed.tree, tree);
-    const isHalfMerged = ({ name, after }: FileChange): boolean =>
-      unresolved.includes(name) || (!after && wereInConflict.includes(name));
-    this.result = await vault.withChanges(
-      this.result,
-      edits.filter((edit) => !isHalfMerged(edit)),
-    );
-    await saveChangeSet(
-      vault,
-      { ...this.draft(), base: handed.base, result: tree },
-      `${this.isolation.name}-unmerged`,
-      "folded",
-    );
   }
 
   private async notesOnSideWork(): Promise<Note[]> {

@@ -10,7 +10,7 @@ import { Checkout, removeFolder } from "./checkout.ts";
 import { saveSideWork } from "./history.ts";
 import { finishLanding } from "./landing.ts";
 import { removeAbandonedLocks } from "./lock.ts";
-import { findChangeSet, fold, saveChangeSet } from "./shelf.ts";
+import { findChangeSet, fold, saveChangeSet, unmergedName } from "./shelf.ts";
 import { Vault } from "./vault.ts";
 
 const OWNED = /^([\d-]+)_[\da-f-]{36}$/;
@@ -39,7 +39,7 @@ async function saveWork(vault: Vault, checkout: Checkout): Promise<string | unde
   const result = await checkout.capture(unsaved);
   // With markers, the set that was stored before they were put in is the one to apply.
   const [shelvedAs, place] = hasMarkers
-    ? [`${name}-unmerged`, "folded" as const]
+    ? [unmergedName(name), "folded" as const]
     : [name, "kept" as const];
   await saveChangeSet(vault, { root, base, result, builtOn }, shelvedAs, place);
   const takenUp = earlier && !hasMarkers ? findChangeSet(earlier) : undefined;

@@ -53,6 +53,9 @@ export function changeSetName(run: { id: string; round: number }, runDir: string
   return `${runKey(run)}@${createHash("sha256").update(folder).digest("hex").slice(0, 8)}`;
 }
 
+/** Where the work on a conflict is put aside while it holds markers. */
+export const unmergedName = (name: string): string => `${name}-unmerged`;
+
 export function findChangeSet(name: string): ChangeSet | undefined {
   const place =
     basename(name) === name && PLACES.find((candidate) => existsSync(dirOf(name, candidate)));
