@@ -26,7 +26,7 @@ export function copyNamedRuns(entries: SessionEntry[], store: Store): void {
       store.copyIn(folder, (record) => {
         const isOwed = promised.has(runKey(record)) && !delivered.has(runKey(record));
         const settled = record.delivery === "owed" ? "delivered" : record.delivery;
-        const changeSet = record.changeSet ?? changeSetName(record, folder);
+        const changeSet = changeSetName(record, folder);
         return {
           ...record,
           changeSet,

@@ -8,16 +8,13 @@ import { count } from "../text/format.ts";
 import { changeSetName, forgetApplied, keptNames } from "../workspace/shelf.ts";
 import type { Engine } from "./engine.ts";
 
-function changeSetsOf({ rounds, dir }: ArchivedRun): string[] {
-  return rounds.map((record) => record.changeSet ?? changeSetName(record, dir));
-}
-
 function mayGo(run: ArchivedRun, before: number, kept: Set<string>): boolean {
   const isOver = run.rounds.every(
     ({ delivery, endedAt, createdAt }) => delivery !== "owed" && (endedAt ?? createdAt) < before,
   );
   const asks = run.rounds.at(-1)?.status === "needs_input";
-  return run.isWhole && isOver && !asks && !changeSetsOf(run).some((name) => kept.has(name));
+  const hasKeptChanges = run.rounds.some((record) => kept.has(changeSetName(record, run.dir)));
+  return run.isWhole && isOver && !asks && !hasKeptChanges;
 }
 
 export async function prune({ host, supervisor }: Engine, days: number): Promise<string> {
@@ -47,7 +44,8 @@ export async function prune({ host, supervisor }: Engine, days: number): Promise
     for (const round of own.get(dir) ?? []) supervisor.registry.withdraw(round);
     rmSync(dir, { recursive: true, force: true });
     // A copy in another session only borrows its changes.
-    for (const record of run.rounds) forgetApplied(changeSetName(record, dir));
+    for (const record of run.rounds.filter(({ changeSet }) => changeSet === undefined))
+      forgetApplied(changeSetName(record, dir));
     deleted++;
   }
   return `Deleted ${count(deleted, "stored run")} ${age}.`;

@@ -61,7 +61,7 @@ export class Run {
 
   /** The name under which this round's changes are stored. */
   get changeSetName(): string {
-    return this.record.changeSet ?? changeSetName(this.record, this.dir);
+    return changeSetName(this.record, this.dir);
   }
 
   get waitsForUser(): boolean {

@@ -7,6 +7,7 @@ import { basename, join, relative } from "node:path";
 import { z } from "zod";
 import { changesDir, configDir, namesIn } from "../config/paths.ts";
 import { type Changes, runKey } from "../protocol/result.ts";
+import type { RunRecord } from "../store/record.ts";
 import { type FileChange, objectOf, reversed, type Tree, type Vault } from "./vault.ts";
 
 /** `folded`: a later round took the set up into its own. */
@@ -48,7 +49,11 @@ export const patchPath = ({ name, place }: ChangeSet): string =>
   join(dirOf(name, place), "changes.patch");
 
 /** Run ids repeat from session to session, and their folders do not. The config folder may move. */
-export function changeSetName(run: { id: string; round: number }, runDir: string): string {
+export function changeSetName(
+  run: Pick<RunRecord, "id" | "round" | "changeSet">,
+  runDir: string,
+): string {
+  if (run.changeSet !== undefined) return run.changeSet;
   const folder = relative(configDir(), runDir);
   return `${runKey(run)}@${createHash("sha256").update(folder).digest("hex").slice(0, 8)}`;
 }
