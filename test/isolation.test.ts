@@ -19,6 +19,7 @@ import {
   isolated,
   LINES,
   local,
+  programPath,
   read,
   repository,
   tasksAreCommands,
@@ -486,6 +487,16 @@ test("a checkout that is used again holds nothing of the run before, and side wo
   expect(
     filesBelow(join(world.configDir, "workspaces")).filter((file) => file.endsWith("a.txt")),
   ).toHaveLength(1);
+});
+
+test("a workspace that cannot be set up leaves no folder", async ({ world }) => {
+  repository(world);
+  const script = `#!/bin/sh
+case "$*" in *" init "*) echo no room >&2; exit 128;; esac
+exec ${programPath("git")} "$@"`;
+  world.write(join(world.root, "bin/git"), script, 0o755);
+  expect((await (await local(world)).delegate(isolated("go"))).text).toMatch(/failed.*no room/s);
+  expect(readdirSync(join(world.configDir, "workspaces"))).toEqual([]);
 });
 
 test("a role's worktree cannot be turned off, the setting is for writers, and the rest is refused", async ({

@@ -64,13 +64,18 @@ export class Vault {
   constructor(readonly dir: string) {}
 
   static async create(dir: string, { commonDir, objectFormat }: Repository): Promise<Vault> {
-    mkdirSync(join(dir, "info"), { recursive: true, mode: 0o700 });
     const init = ["init", "--quiet", "--bare", "--template=", `--object-format=${objectFormat}`];
-    await git(init, { cwd: dir, env: OWN_SETTINGS });
-
-    appendFileSync(join(dir, "config"), CONFIG);
-    writeFileSync(join(dir, "info/attributes"), VERBATIM);
-    writeFileSync(join(dir, "objects/info/alternates"), `${join(commonDir, "objects")}\n`);
+    mkdirSync(dir, { recursive: true, mode: 0o700 });
+    try {
+      await git(init, { cwd: dir, env: OWN_SETTINGS });
+      appendFileSync(join(dir, "config"), CONFIG);
+      mkdirSync(join(dir, "info"), { recursive: true });
+      writeFileSync(join(dir, "info/attributes"), VERBATIM);
+      writeFileSync(join(dir, "objects/info/alternates"), `${join(commonDir, "objects")}\n`);
+    } catch (error) {
+      rmSync(dir, { recursive: true, force: true });
+      throw error;
+    }
     // A child sees its checkout by the real path.
     return new Vault(realpathSync(dir));
   }
