@@ -90,6 +90,14 @@ test("the parent's own edit during a run's command is not the run's", async ({ w
   expect((await until(() => pi.pushes()[0])).results[0].changedFiles).toEqual(["own"]);
 });
 
+test("a path that pi's tools tidy up is listed as the file that was written", async ({ world }) => {
+  const paths = ["@at", "no\u00a0break", `file://${world.project}/url`, "file://elsewhere/x"];
+  world.child = steps(...paths.map((path) => tool("write", { path, content: "" })));
+  expect((await (await world.local()).delegate(worker("go"))).results).toMatchObject([
+    { status: "completed", changedFiles: ["at", "no break", "url"] },
+  ]);
+});
+
 test("a file that both the run and the user changed is not undone", async ({ world }) => {
   repository(world);
   const seen = gate();

@@ -1,4 +1,4 @@
-import { resolveTyped, sessionRunsDir } from "../config/paths.ts";
+import { sessionRunsDir } from "../config/paths.ts";
 import { TIMINGS, type Timings } from "../config/timings.ts";
 import { Courier } from "../delivery/courier.ts";
 import { Ledger } from "../delivery/ledger.ts";
@@ -11,8 +11,8 @@ import { Sandbox } from "../process/sandbox.ts";
 import { DELEGATION_TOOLS, reachOf } from "../protocol/tool-policy.ts";
 import { logSpending } from "../store/spending.ts";
 import { Store } from "../store/store.ts";
-import { isRecord } from "../text/calls.ts";
 import { inert, messageOf } from "../text/format.ts";
+import { fileNamedIn } from "../text/tool-paths.ts";
 import { forgetApplied } from "../workspace/shelf.ts";
 import { Workspaces } from "../workspace/workspaces.ts";
 import { refreshChanges } from "./changes.ts";
@@ -102,9 +102,8 @@ export class Engine {
   noteParentCall(id: string, tool: string, input?: unknown): void {
     const reach = DELEGATION_TOOLS.includes(tool) ? "none" : reachOf(tool);
     if (reach === "none") return;
-    const path =
-      reach === "named" && isRecord(input) ? String(input.path).replace(/^@/, "") : undefined;
-    const files = path === undefined ? undefined : [resolveTyped(this.host.workingDir, path)];
+    const file = reach === "named" ? fileNamedIn(input, this.host.workingDir) : undefined;
+    const files = file === undefined ? undefined : [file];
     for (const writer of this.workspaces.parentWriters) writer.begin(id, Date.now(), files);
   }
 

@@ -3,11 +3,11 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
 import type { JsonAgentSessionEvent, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { resolveTyped } from "../../config/paths.ts";
 import { NOTICE_TYPE, type Notice, RENEWED_TYPE, STEER_TYPE } from "../../protocol/requests.ts";
 import { reachOf, SUBMIT_TOOL } from "../../protocol/tool-policy.ts";
 import { describeCall, isRecord } from "../../text/calls.ts";
 import { KB } from "../../text/format.ts";
+import { fileNamedIn } from "../../text/tool-paths.ts";
 import { type ChildEvent, failure, type Outcome } from "../driver.ts";
 
 export const WANTED_EVENTS = new Set([
@@ -122,14 +122,10 @@ export class PiEventReader {
   }
 
   private startCall(id: string, tool: string, input: unknown): void {
-    if (
-      (tool === "edit" || tool === "write") &&
-      isRecord(input) &&
-      typeof input.path === "string"
-    ) {
-      this.writing.set(id, resolveTyped(this.cwd, input.path.replace(/^@/, "")));
-    }
-    this.to.emit({ type: "call", id, summary: describeCall(tool, input), reach: reachOf(tool) });
+    const reach = reachOf(tool);
+    const file = reach === "named" ? fileNamedIn(input, this.cwd) : undefined;
+    if (file) this.writing.set(id, file);
+    this.to.emit({ type: "call", id, summary: describeCall(tool, input), reach });
   }
 
   private readOutput(id: string, content: unknown): void {
