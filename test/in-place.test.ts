@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { LINES, read, repository, tasksAreCommands } from "./changes-kit.ts";
-import { bash, expect, gate, needsSandbox, steps, test, tool, until } from "./harness.ts";
+import { bash, calling, expect, gate, needsSandbox, steps, test, tool, until } from "./harness.ts";
 
 const worker = (task, more = {}) => ({ agent: "worker", task, ...more });
 const results = (world) => world.childRequests.filter(({ last }) => last.role === "tool").length;
@@ -97,6 +97,29 @@ test("a path that pi's tools tidy up is listed as the file that was written", as
     { status: "completed", changedFiles: ["at", "no break", "url"] },
   ]);
 });
+
+test.for(["first", "second"])(
+  "a command of the parent's that began before the %s step of a chain is a writer too",
+  async (which, { world }) => {
+    repository(world);
+    tasksAreCommands(world);
+    const pi = await world.local();
+    await pi.command("/subagents list");
+    const after = (file) => `until [ -e ${file} ]; do sleep 0.02; done`;
+    const waiter = worker(`touch ../begun; ${after("parents")}`);
+    const tasks = which === "first" ? [waiter] : [worker("true"), waiter];
+    await pi.prompt(
+      calling(
+        ["bash", { command: `${after("../begun")}; touch parents` }],
+        ["subagent", { chain: true, tasks }],
+      ),
+    );
+    expect((await pi.control("undo", `worker-${tasks.length}`)).text).toContain(
+      "another writer may have changed parents",
+    );
+    expect(read(world, "parents")).toBe("");
+  },
+);
 
 test("a file that both the run and the user changed is not undone", async ({ world }) => {
   repository(world);

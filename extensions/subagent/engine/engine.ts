@@ -103,15 +103,14 @@ export class Engine {
     const reach = DELEGATION_TOOLS.includes(tool) ? "none" : reachOf(tool);
     if (reach === "none") return;
     const file = reach === "named" ? fileNamedIn(input, this.host.workingDir) : undefined;
-    const files = file === undefined ? undefined : [file];
-    for (const writer of this.workspaces.parentWriters) writer.begin(id, Date.now(), files);
+    this.workspaces.parentCalls.begin(id, file === undefined ? undefined : [file]);
   }
 
   noteParentCallEnd(id: string, isError: boolean): void {
     this.ledger.onCallEnd(id, isError);
     if (isError) void this.courier.schedule();
     this.prestart.forget(id);
-    for (const writer of this.workspaces.parentWriters) writer.end(id);
+    this.workspaces.parentCalls.end(id);
   }
 
   async close(reason: string): Promise<void> {

@@ -1,51 +1,14 @@
-import { existsSync, realpathSync } from "node:fs";
-import { join, relative } from "node:path";
+import { join } from "node:path";
 import { type Note, note } from "../protocol/notes.ts";
 import { listSome, messageOf } from "../text/format.ts";
-import { rawName, shownName } from "./git.ts";
+import { shownName } from "./git.ts";
 import { coveredBy } from "./repository.ts";
 import { findChangeSet, saveChangeSet, summaryOf } from "./shelf.ts";
 import type { Site } from "./site.ts";
 import type { Snapshot } from "./snapshot.ts";
-import type { Act, Timeline } from "./timeline.ts";
 import type { FileChange } from "./vault.ts";
 import { acceptInPlace, type Collected, type Workspace } from "./workspace.ts";
-
-/** Follows the calls of one writer: a run, or the parent itself. */
-export class Writer {
-  private readonly open = new Map<string, Act>();
-
-  constructor(
-    private readonly timeline: Timeline,
-    private readonly root: string,
-  ) {}
-
-  /** `files` are absolute, and unset for a call that could change any, or does not say yet. */
-  begin(callId: string, from: number, files?: string[]): void {
-    if (this.open.has(callId)) return;
-    const act = this.timeline.begin(this, from);
-    act.names = this.namesOf(files);
-    this.open.set(callId, act);
-  }
-
-  end(callId: string, files?: string[]): void {
-    const act = this.open.get(callId);
-    if (!act) return;
-    this.open.delete(callId);
-    act.names ??= this.namesOf(files);
-    this.timeline.end(act);
-  }
-
-  private namesOf(files: string[] | undefined): string[] | undefined {
-    return files?.map((file) =>
-      rawName(relative(this.root, existsSync(file) ? realpathSync(file) : file)),
-    );
-  }
-
-  endAll(): void {
-    for (const callId of this.open.keys()) this.end(callId);
-  }
-}
+import { Writer } from "./writers.ts";
 
 /** A run in the user's own tree. Its changes are there at once, and are recorded so that they can be undone. */
 export class InPlace implements Workspace {

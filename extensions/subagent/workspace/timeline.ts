@@ -57,22 +57,22 @@ export class Timeline {
 
   unwatch(writer: object): void {
     this.watchers.delete(writer);
-    if (this.watchers.size > 0) return;
-    this.acts = [];
-    this.changedAt.clear();
-    this.latest = undefined;
+    if (this.watchers.size === 0) this.forgetPast();
   }
 
   begin(writer: object, from: number): Act {
     const act = { writer, from };
-    if (this.watchers.size > 0) this.acts.push(act);
+    this.acts.push(act);
     return act;
   }
 
   end(act: Act): void {
     // The clock has whole milliseconds, and file times have less.
     act.to = Date.now() + 1;
-    if (this.watchers.size === 0) return;
+    if (this.watchers.size === 0) {
+      this.forgetPast();
+      return;
+    }
     // A look that fails is made up for by the last one, which reports it.
     this.look().then(
       () => {
@@ -118,6 +118,13 @@ export class Timeline {
     const named = this.acts.some((act) => act.writer === writer && act.names?.includes(name));
     if (!named && !verdicts.has("own") && !verdicts.has("contested")) return "foreign";
     return verdicts.has("foreign") || verdicts.has("contested") ? "contested" : "own";
+  }
+
+  /** A call that is still under way may yet overlap the next run. */
+  private forgetPast(): void {
+    this.acts = this.acts.filter(({ to }) => to === undefined);
+    this.changedAt.clear();
+    this.latest = undefined;
   }
 
   private blameAt(time: Span, name: string, writer: object): Blame {

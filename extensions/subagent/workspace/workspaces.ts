@@ -5,7 +5,7 @@ import type { Sandbox } from "../process/sandbox.ts";
 import { note } from "../protocol/notes.ts";
 import { formatDuration, messageOf } from "../text/format.ts";
 import { removeFolder } from "./checkout.ts";
-import { InPlace, Writer } from "./in-place.ts";
+import { InPlace } from "./in-place.ts";
 import { Isolated, type Isolation } from "./isolated.ts";
 import { holdsUnsavedWork, mendCrashes, newWorkspaceName } from "./recovery.ts";
 import { findRepository } from "./repository.ts";
@@ -13,6 +13,7 @@ import { Site } from "./site.ts";
 import { Vault } from "./vault.ts";
 import type { Means } from "./view.ts";
 import { untracked, type Workspace } from "./workspace.ts";
+import { ParentCalls } from "./writers.ts";
 
 /** A tree that takes longer than this to look at is not followed, unless the run is isolated. */
 const FIRST_LOOK_MS = 15_000;
@@ -24,8 +25,8 @@ export interface WorkspaceWish extends Isolation {
 
 /** Gives each run its workspace. Nothing is set up before a run needs it. */
 export class Workspaces {
+  readonly parentCalls = new ParentCalls();
   private readonly sites = new Map<string, Promise<Site>>();
-  private readonly parentAsWriter: Writer[] = [];
   private readonly tooLarge = new Set<string>();
 
   constructor(
@@ -54,11 +55,6 @@ export class Workspaces {
     return site;
   }
 
-  /** The parent's own calls are a writer too, beside the runs that work in place. */
-  get parentWriters(): readonly Writer[] {
-    return this.parentAsWriter;
-  }
-
   async mendCrashes(): Promise<void> {
     for (const news of await mendCrashes()) this.tell(news);
   }
@@ -77,7 +73,7 @@ export class Workspaces {
     const repository = await findRepository(root);
     const vault = await Vault.create(join(workspacesDir(), newWorkspaceName()), repository);
     const site = new Site(repository, vault, () => this.mendCrashes());
-    this.parentAsWriter.push(new Writer(site.timeline, repository.root));
+    this.parentCalls.reportTo(site.timeline, repository.root);
     return site;
   }
 
