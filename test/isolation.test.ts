@@ -314,6 +314,24 @@ test("the steps of a chain see changes that are kept for review, and apply bring
   expect([read(world, "b.txt"), read(world, "cache")]).toEqual(["one\ntwo\n", undefined]);
 });
 
+test("a step of a chain still builds on the one before after that has had a follow-up", async ({
+  world,
+}) => {
+  repository(world);
+  tasksAreCommands(world);
+  const pi = await local(world);
+  const chain = [isolated("touch one", { apply: false }), isolated("touch two")];
+  await pi.delegate({ chain: true, tasks: chain });
+  await pi.control("send", "worker-1", "touch more");
+  expect((await pi.control("send", "worker-2", "echo *")).results[0].output).toBe(
+    "said: a.txt more one two\n",
+  );
+
+  await pi.control("send", "worker-1", "touch most");
+  await pi.control("apply", "worker-2");
+  expect(readdirSync(world.project).sort().join(" ")).toBe(".git a.txt more most one two");
+});
+
 test("kept changes outlive cleanup, a session without a file and git gc, until they are discarded", async ({
   world,
 }) => {

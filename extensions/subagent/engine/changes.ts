@@ -10,6 +10,7 @@ import {
   type ChangeSet,
   deleteChangeSet,
   findChangeSet,
+  keptSetsOf,
   patchPath,
   summaryOf,
 } from "../workspace/shelf.ts";
@@ -113,9 +114,7 @@ export async function applyChanges(engine: Engine, target: string | undefined): 
   if (own.length === 0) return `The changes of ${id} are applied already.`;
 
   // A step of a chain was made on top of the steps before it.
-  const below = [...new Set(own.flatMap(({ builtOn }) => builtOn))]
-    .flatMap((name) => findChangeSet(name) ?? [])
-    .filter(({ place }) => place === "kept");
+  const below = keptSetsOf(own.flatMap(({ builtOn }) => builtOn));
   await changeTree(engine, [...below, ...own], "applied", id);
 
   const along =

@@ -10,7 +10,7 @@ import type { Plan } from "../planning/plan.ts";
 import { backgroundCeiling } from "../planning/tools.ts";
 import { note } from "../protocol/notes.ts";
 import { messageOf, oneLine } from "../text/format.ts";
-import { type ChangeSet, findChangeSet } from "../workspace/shelf.ts";
+import { type ChangeSet, keptSetsOf } from "../workspace/shelf.ts";
 import type { Collected } from "../workspace/workspace.ts";
 import type { WorkspaceWish } from "../workspace/workspaces.ts";
 import { Answer } from "./answer.ts";
@@ -185,10 +185,7 @@ export class Pipeline {
 }
 
 function workspaceWish(run: Run, plan: Plan, earlier: Run[]): WorkspaceWish {
-  const kept = (names: string[]): ChangeSet[] =>
-    plan.isIsolated
-      ? names.flatMap((name) => findChangeSet(name) ?? []).filter(({ place }) => place === "kept")
-      : [];
+  const kept = (names: string[]): ChangeSet[] => (plan.isIsolated ? keptSetsOf(names) : []);
   const writersFate = plan.applies ? "land" : "keep";
   return {
     name: run.changeSetName,

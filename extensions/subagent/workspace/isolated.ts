@@ -235,7 +235,7 @@ export class Isolated implements Workspace {
     if (halfMerged)
       await saveChangeSet(vault, this.draft(halfMerged), unmergedName(name), "folded");
     await saveChangeSet(vault, this.draft(), name, "kept");
-    if (earlier) fold(earlier);
+    if (earlier) fold(earlier.name, name);
     checkout.unsaved = undefined;
   }
 

@@ -10,7 +10,7 @@ import { Checkout, removeFolder } from "./checkout.ts";
 import { saveSideWork } from "./history.ts";
 import { finishLanding } from "./landing.ts";
 import { removeAbandonedLocks } from "./lock.ts";
-import { findChangeSet, fold, saveChangeSet, unmergedName } from "./shelf.ts";
+import { fold, saveChangeSet, unmergedName } from "./shelf.ts";
 import { Vault } from "./vault.ts";
 
 const OWNED = /^([\d-]+)_[\da-f-]{36}$/;
@@ -42,8 +42,7 @@ async function saveWork(vault: Vault, checkout: Checkout): Promise<string | unde
     ? [unmergedName(name), "folded" as const]
     : [name, "kept" as const];
   await saveChangeSet(vault, { root, base, result, builtOn }, shelvedAs, place);
-  const takenUp = earlier && !hasMarkers ? findChangeSet(earlier) : undefined;
-  if (takenUp) fold(takenUp);
+  if (earlier && !hasMarkers) fold(earlier, name);
   const sideWork = await saveSideWork(checkout, name);
   checkout.unsaved = undefined;
 

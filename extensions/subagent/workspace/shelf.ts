@@ -14,6 +14,9 @@ import { type FileChange, objectOf, reversed, type Tree, type Vault } from "./va
 const PLACES = ["applied", "undone", "kept", "folded"] as const;
 export type Place = (typeof PLACES)[number];
 
+/** In a folded set, names the one that took it up. */
+const SUCCESSOR_FILE = "folded-into";
+
 const version = z.templateLiteral([z.string(), " ", z.string()]).optional();
 
 const manifestSchema = z.object({
@@ -72,6 +75,21 @@ export function findChangeSet(name: string): ChangeSet | undefined {
   } catch {
     throw new Error(`${file} is damaged or from a newer pi-delegate, and was left alone.`);
   }
+}
+
+function latestFormOf(name: string): ChangeSet | undefined {
+  const set = findChangeSet(name);
+  if (set?.place !== "folded") return set;
+  const file = join(dirOf(name, "folded"), SUCCESSOR_FILE);
+  return existsSync(file) ? latestFormOf(readFileSync(file, "utf8")) : undefined;
+}
+
+/** The kept sets that hold these changes now, each once. A follow-up may have taken them up. */
+export function keptSetsOf(names: string[]): ChangeSet[] {
+  const kept = names
+    .flatMap((name) => latestFormOf(name) ?? [])
+    .filter(({ place }) => place === "kept");
+  return [...new Map(kept.map((set) => [set.name, set])).values()];
 }
 
 export function keptNames(): string[] {
@@ -150,10 +168,11 @@ export async function saveChangeSet(
   shelve(written, name, place);
 }
 
-export function fold({ name, place }: ChangeSet): void {
-  // Safe to repeat, and a set that was applied meanwhile stays so.
-  if (place === "kept" && existsSync(dirOf(name, place)))
-    shelve(dirOf(name, place), name, "folded");
+/** Safe to repeat, and a set that was applied meanwhile stays so. */
+export function fold(name: string, into: string): void {
+  if (!existsSync(dirOf(name, "kept"))) return;
+  writeFileSync(join(dirOf(name, "kept"), SUCCESSOR_FILE), into, { mode: 0o600 });
+  shelve(dirOf(name, "kept"), name, "folded");
 }
 
 export function deleteChangeSet({ name, place }: ChangeSet): void {
