@@ -14,7 +14,8 @@ async function clash(world, { child, user, resolution }) {
     if (request.messages.length === 3) user();
     return replies(request);
   };
-  return (await local(world)).delegate(isolated("go"));
+  const pi = await local(world);
+  return { pi, ...(await pi.delegate(isolated("go"))) };
 }
 
 test.for([
@@ -26,6 +27,17 @@ test.for([
   const { results } = await clash(world, { child: edit("line 1", "mine"), user, resolution });
   expect(results).toMatchObject([{ status: "failed", changes: { state: "kept", added: 1 } }]);
   expect([read(world, "a.txt"), read(world, "b.txt")]).toEqual([YOURS, undefined]);
+});
+
+test("discard also deletes what was put aside of a half-resolved conflict", async ({ world }) => {
+  repository(world);
+  const user = () => world.write("a.txt", YOURS);
+  const resolution = "echo more >> a.txt";
+  const { pi } = await clash(world, { child: edit("line 1", "mine"), user, resolution });
+  const folded = () => readdirSync(join(world.configDir, "changes/folded"));
+  expect(folded()).toHaveLength(1);
+  await pi.control("discard", "worker-1");
+  expect(folded()).toEqual([]);
 });
 
 test("lines that only look like markers do not stand in the way", async ({ world }) => {

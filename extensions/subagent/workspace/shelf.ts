@@ -176,7 +176,8 @@ export function fold(name: string, into: string): void {
 }
 
 export function deleteChangeSet({ name, place }: ChangeSet): void {
-  rmSync(dirOf(name, place), { recursive: true, force: true });
+  for (const dir of [dirOf(name, place), dirOf(unmergedName(name), "folded")])
+    rmSync(dir, { recursive: true, force: true });
 }
 
 /** Changes that are not in the tree are never deleted along with their run. */
