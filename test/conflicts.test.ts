@@ -1,5 +1,5 @@
 // Conflicts that are not a plain clash of two lines, and changes that the user took out by hand.
-import { readdirSync, rmSync } from "node:fs";
+import { readdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { edit, isolated, LINES, local, read, repository, tasksAreCommands } from "./changes-kit.ts";
 import { bash, commitAll, expect, git, statuses, steps, test } from "./harness.ts";
@@ -38,6 +38,20 @@ test("discard also deletes what was put aside of a half-resolved conflict", asyn
   expect(folded()).toHaveLength(1);
   await pi.control("discard", "worker-1");
   expect(folded()).toEqual([]);
+});
+
+test("a check that passed before a conflict does not count for what the child did next", async ({
+  world,
+}) => {
+  repository(world);
+  const down = { status: 400, text: "down" };
+  world.child = steps(bash(edit("line 1", "mine")), "report", bash("echo broken > a.txt"), down);
+  // It stands in for a user who saves the file while the check runs.
+  const verify = `echo yours > ${world.root}/link`;
+  symlinkSync(join(world.project, "a.txt"), join(world.root, "link"));
+  const { results, text } = await (await local(world)).delegate(isolated("go", { verify }));
+  expect(results).toMatchObject([{ status: "failed", verify: { passed: false, attempts: 1 } }]);
+  expect(text).not.toContain("Passed");
 });
 
 test("lines that only look like markers do not stand in the way", async ({ world }) => {

@@ -96,11 +96,17 @@ export async function checkAnswer(
 
   await workspace
     .accept(() => run.apply({ type: "outcome", outcome: answer }), before && passes)
-    .catch((error) =>
+    .catch((error) => {
+      if (!plan.isIsolated) throw error;
       run.stop(
         "failed",
         `Its changes could not be applied, and the tree is untouched: ${messageOf(error)}`,
-      ),
-    );
-  return conflictOf(workspace) ?? objection;
+      );
+    });
+
+  const conflict = conflictOf(workspace);
+  const { verify: after } = run.record;
+  // What passed was a merge with a tree that has moved on since.
+  if (conflict && after) run.amend({ verify: { ...after, passed: false } });
+  return conflict ?? objection;
 }
