@@ -517,6 +517,19 @@ exec ${programPath("git")} "$@"`;
   expect(readdirSync(join(world.configDir, "workspaces"))).toEqual([]);
 });
 
+test("side work that cannot be saved is named, and does not hide what landed", async ({
+  world,
+}) => {
+  repository(world);
+  world.write(join(world.configDir, "changes/bundles"), "in the way");
+  tasksAreCommands(world);
+  const { results, text } = await (await local(world)).delegate(
+    isolated(`git checkout -qb side; ${COMMIT} --allow-empty -m s; git checkout -q -; touch new`),
+  );
+  expect(results).toMatchObject([{ changedFiles: ["new"], changes: { state: "applied" } }]);
+  expect(text).toMatch(/another branch or in the stash.*could not be saved/);
+});
+
 test("a role's worktree cannot be turned off, the setting is for writers, and the rest is refused", async ({
   world,
 }) => {

@@ -240,7 +240,10 @@ export class Isolated implements Workspace {
   }
 
   private async notesOnSideWork(): Promise<Note[]> {
-    const news = await saveSideWork(this.checkout, this.isolation.name);
+    const news = await saveSideWork(this.checkout, this.isolation.name).catch(
+      (error) =>
+        `Any commits that it left on another branch or in the stash could not be saved: ${messageOf(error)}`,
+    );
     return news ? [note("loss", news)] : [];
   }
 
