@@ -332,6 +332,19 @@ test("a step of a chain still builds on the one before after that has had a foll
   expect(readdirSync(world.project).sort().join(" ")).toBe(".git a.txt more most one two");
 });
 
+test("a record that cleanup deleted stays so when its kept changes are applied", async ({
+  world,
+}) => {
+  repository(world);
+  tasksAreCommands(world);
+  const pi = await local(world, { session: true });
+  await pi.delegate(isolated("touch new", { apply: false, cleanup: "delete" }));
+  await pi.control("apply", "worker-1");
+  const info = await pi.command("/subagents info worker-1");
+  expect(info).toContain("applied");
+  expect(info).not.toContain("could not be saved");
+});
+
 test("kept changes outlive cleanup, a session without a file and git gc, until they are discarded", async ({
   world,
 }) => {

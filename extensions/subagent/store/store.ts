@@ -27,6 +27,8 @@ export class Store {
   private cancelExitHook: (() => void) | undefined;
   private readonly marked = new Set<string>();
   private readonly unsaved = new Map<string, Stored>();
+  /** The folders of runs that were deleted. Their records live on in memory, and can still change. */
+  private readonly removed = new Set<string>();
   /** By run folder. Those that the disk has not caught up with must outlast their round. */
   private readonly transcripts = new Map<string, Transcript>();
   private readonly removeScratch = (): void => {
@@ -51,7 +53,10 @@ export class Store {
 
   /** Makes the folder of a new run. Undefined if the id is taken, as by another pi on the same session. */
   claim(id: string, root = this.root ?? this.scratchDir()): string | undefined {
-    return fs.mkdirSync(join(root, id), PRIVATE_DIR) === undefined ? undefined : join(root, id);
+    const dir = join(root, id);
+    if (fs.mkdirSync(dir, PRIVATE_DIR) === undefined) return undefined;
+    this.removed.delete(dir);
+    return dir;
   }
 
   claimInScratch(id: string): string {
@@ -127,6 +132,7 @@ export class Store {
 
   /** A record that the disk refuses is tried again after the next one that it takes, and at the end. */
   save(stored: Stored): void {
+    if (this.removed.has(stored.dir)) return;
     const key = runKey(stored.record);
     this.unsaved.set(key, stored);
     this.write(stored);
@@ -195,6 +201,7 @@ export class Store {
 
   /** A file that the parent was pointed to for a long answer stays. */
   remove(dir: string): void {
+    this.removed.add(dir);
     for (const [key, stored] of this.unsaved) if (stored.dir === dir) this.unsaved.delete(key);
     this.transcripts.delete(dir);
     const names = namesIn(dir);
