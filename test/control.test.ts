@@ -163,3 +163,21 @@ test("in print mode, /subagents run and send wait and print the result", async (
     /completed.*answer to: second/s,
   );
 });
+
+test("a follow-up is held to the cost limit and the retries of its task", async ({ world }) => {
+  world.child = ({ messages }) =>
+    messages[0].text === "spend" && messages.length < 12 ? bash("true") : "done";
+  const pi = await world.local();
+  await pi.delegate({
+    tasks: [
+      { agent: "worker", task: "spend", maxCostUsd: 0.01 },
+      { agent: "worker", task: "fail", verify: "false", retries: 0 },
+    ],
+  });
+  expect((await pi.control("send", "worker-1", "go on")).results).toMatchObject([
+    { status: "killed", error: expect.stringContaining("$0.01 (maxCostUsd)") },
+  ]);
+  expect((await pi.control("send", "worker-2", "go on")).results).toMatchObject([
+    { status: "failed", verify: { attempts: 1 } },
+  ]);
+});

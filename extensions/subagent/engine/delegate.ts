@@ -90,18 +90,18 @@ function checkHistory({ store }: Engine, run: Run): boolean {
 /** The request that goes on in the same way as this record's round. */
 function continuation(record: RunRecord, message: string, hasHistory: boolean): SubagentRequest {
   const { agent, label, model, cleanup } = record;
-  const { cwd, thinkingLevel, timeoutMs, fork, isolated, apply, verify, outputSchema } =
-    record.setup;
+  const { cwd, thinkingLevel, fork, isolated, apply, verify, outputSchema } = record.setup;
+  const { timeoutMs, maxCostUsd, retries } = record.setup;
   const place = isolated
     ? { isolation: "worktree" as const, apply }
     : { isolation: "none" as const };
   const task = hasHistory ? message : paragraphs(record.task, message);
   return {
-    agent,
-    task,
-    label,
+    // Only in a task is maxCostUsd a run's own limit.
+    tasks: [{ agent, task, label, maxCostUsd }],
     cwd,
     timeoutMs,
+    retries,
     cleanup,
     verify,
     outputSchema,

@@ -41,6 +41,8 @@ export function newRecord(
     setup: {
       cwd: plan.cwd,
       timeoutMs: plan.limits.timeoutMs,
+      maxCostUsd: plan.task.maxCostUsd,
+      retries: plan.task.retries,
       thinkingLevel: choice?.thinkingLevel,
       fork: plan.fork !== undefined,
       isolated: plan.isIsolated,

@@ -67,6 +67,9 @@ export const recordSchema = z.object({
     cwd: z.string(),
     thinkingLevel: z.enum(THINKING_LEVELS).optional(),
     timeoutMs: z.number(),
+    /** As its task gave them. Those of its role are read afresh. */
+    maxCostUsd: z.number().optional(),
+    retries: z.int().optional(),
     fork: z.boolean(),
     isolated: z.boolean().optional(),
     apply: z.boolean().optional(),
