@@ -1,5 +1,7 @@
 import { cpSync, existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { vi } from "vitest";
+import { Engine } from "../extensions/subagent/engine/engine.ts";
 import { isolated, repository, tasksAreCommands } from "./changes-kit.ts";
 import { bash, expect, steps, tasks, test, until } from "./harness.ts";
 
@@ -132,4 +134,25 @@ test("another extension starts a call, hears of its run, and alone gets the resu
 
   await pi.prompt("any news?");
   expect(pi.pushes()).toEqual([]);
+});
+
+test("once the engine has closed, a call starts nothing", async ({
+  world,
+  onTestFinished,
+  skip,
+}) => {
+  skip(process.env.PI_DELEGATE_TEST_PI !== undefined, "needs the engine in this process");
+  const noted = vi.spyOn(Engine.prototype, "noteParentCallEnd");
+  onTestFinished(() => noted.mockRestore());
+  const pi = await world.local();
+  await pi.delegate({ agent: "scout", task: "in time" });
+  await noted.mock.contexts[0].close("pi quit");
+
+  for (const late of [
+    await pi.delegate({ agent: "scout", task: "late" }),
+    await pi.control("send", "scout-1", "late"),
+  ]) {
+    expect(late).toMatchObject({ isError: true, text: expect.stringContaining("session ended") });
+  }
+  expect(world.childRequests).toHaveLength(1);
 });
