@@ -19,6 +19,7 @@ import {
   isolated,
   LINES,
   local,
+  programPath,
   read,
   repository,
   tasksAreCommands,
@@ -313,6 +314,37 @@ test("the steps of a chain see changes that are kept for review, and apply bring
   expect([read(world, "b.txt"), read(world, "cache")]).toEqual(["one\ntwo\n", undefined]);
 });
 
+test("a step of a chain still builds on the one before after that has had a follow-up", async ({
+  world,
+}) => {
+  repository(world);
+  tasksAreCommands(world);
+  const pi = await local(world);
+  const chain = [isolated("touch one", { apply: false }), isolated("touch two")];
+  await pi.delegate({ chain: true, tasks: chain });
+  await pi.control("send", "worker-1", "touch more");
+  expect((await pi.control("send", "worker-2", "echo *")).results[0].output).toBe(
+    "said: a.txt more one two\n",
+  );
+
+  await pi.control("send", "worker-1", "touch most");
+  await pi.control("apply", "worker-2");
+  expect(readdirSync(world.project).sort().join(" ")).toBe(".git a.txt more most one two");
+});
+
+test("a record that cleanup deleted stays so when its kept changes are applied", async ({
+  world,
+}) => {
+  repository(world);
+  tasksAreCommands(world);
+  const pi = await local(world, { session: true });
+  await pi.delegate(isolated("touch new", { apply: false, cleanup: "delete" }));
+  await pi.control("apply", "worker-1");
+  const info = await pi.command("/subagents info worker-1");
+  expect(info).toContain("applied");
+  expect(info).not.toContain("could not be saved");
+});
+
 test("kept changes outlive cleanup, a session without a file and git gc, until they are discarded", async ({
   world,
 }) => {
@@ -486,6 +518,29 @@ test("a checkout that is used again holds nothing of the run before, and side wo
   expect(
     filesBelow(join(world.configDir, "workspaces")).filter((file) => file.endsWith("a.txt")),
   ).toHaveLength(1);
+});
+
+test("a workspace that cannot be set up leaves no folder", async ({ world }) => {
+  repository(world);
+  const script = `#!/bin/sh
+case "$*" in *" init "*) echo no room >&2; exit 128;; esac
+exec ${programPath("git")} "$@"`;
+  world.write(join(world.root, "bin/git"), script, 0o755);
+  expect((await (await local(world)).delegate(isolated("go"))).text).toMatch(/failed.*no room/s);
+  expect(readdirSync(join(world.configDir, "workspaces"))).toEqual([]);
+});
+
+test("side work that cannot be saved is named, and does not hide what landed", async ({
+  world,
+}) => {
+  repository(world);
+  world.write(join(world.configDir, "changes/bundles"), "in the way");
+  tasksAreCommands(world);
+  const { results, text } = await (await local(world)).delegate(
+    isolated(`git checkout -qb side; ${COMMIT} --allow-empty -m s; git checkout -q -; touch new`),
+  );
+  expect(results).toMatchObject([{ changedFiles: ["new"], changes: { state: "applied" } }]);
+  expect(text).toMatch(/another branch or in the stash.*could not be saved/);
 });
 
 test("a role's worktree cannot be turned off, the setting is for writers, and the rest is refused", async ({

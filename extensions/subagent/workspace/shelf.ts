@@ -7,11 +7,15 @@ import { basename, join, relative } from "node:path";
 import { z } from "zod";
 import { changesDir, configDir, namesIn } from "../config/paths.ts";
 import { type Changes, runKey } from "../protocol/result.ts";
+import type { RunRecord } from "../store/record.ts";
 import { type FileChange, objectOf, reversed, type Tree, type Vault } from "./vault.ts";
 
 /** `folded`: a later round took the set up into its own. */
 const PLACES = ["applied", "undone", "kept", "folded"] as const;
 export type Place = (typeof PLACES)[number];
+
+/** In a folded set, names the one that took it up. */
+const SUCCESSOR_FILE = "folded-into";
 
 const version = z.templateLiteral([z.string(), " ", z.string()]).optional();
 
@@ -48,10 +52,17 @@ export const patchPath = ({ name, place }: ChangeSet): string =>
   join(dirOf(name, place), "changes.patch");
 
 /** Run ids repeat from session to session, and their folders do not. The config folder may move. */
-export function changeSetName(run: { id: string; round: number }, runDir: string): string {
+export function changeSetName(
+  run: Pick<RunRecord, "id" | "round" | "changeSet">,
+  runDir: string,
+): string {
+  if (run.changeSet !== undefined) return run.changeSet;
   const folder = relative(configDir(), runDir);
   return `${runKey(run)}@${createHash("sha256").update(folder).digest("hex").slice(0, 8)}`;
 }
+
+/** Where the work on a conflict is put aside while it holds markers. */
+export const unmergedName = (name: string): string => `${name}-unmerged`;
 
 export function findChangeSet(name: string): ChangeSet | undefined {
   const place =
@@ -64,6 +75,21 @@ export function findChangeSet(name: string): ChangeSet | undefined {
   } catch {
     throw new Error(`${file} is damaged or from a newer pi-delegate, and was left alone.`);
   }
+}
+
+function latestFormOf(name: string): ChangeSet | undefined {
+  const set = findChangeSet(name);
+  if (set?.place !== "folded") return set;
+  const file = join(dirOf(name, "folded"), SUCCESSOR_FILE);
+  return existsSync(file) ? latestFormOf(readFileSync(file, "utf8")) : undefined;
+}
+
+/** The kept sets that hold these changes now, each once. A follow-up may have taken them up. */
+export function keptSetsOf(names: string[]): ChangeSet[] {
+  const kept = names
+    .flatMap((name) => latestFormOf(name) ?? [])
+    .filter(({ place }) => place === "kept");
+  return [...new Map(kept.map((set) => [set.name, set])).values()];
 }
 
 export function keptNames(): string[] {
@@ -142,14 +168,16 @@ export async function saveChangeSet(
   shelve(written, name, place);
 }
 
-export function fold({ name, place }: ChangeSet): void {
-  // Safe to repeat, and a set that was applied meanwhile stays so.
-  if (place === "kept" && existsSync(dirOf(name, place)))
-    shelve(dirOf(name, place), name, "folded");
+/** Safe to repeat, and a set that was applied meanwhile stays so. */
+export function fold(name: string, into: string): void {
+  if (!existsSync(dirOf(name, "kept"))) return;
+  writeFileSync(join(dirOf(name, "kept"), SUCCESSOR_FILE), into, { mode: 0o600 });
+  shelve(dirOf(name, "kept"), name, "folded");
 }
 
 export function deleteChangeSet({ name, place }: ChangeSet): void {
-  rmSync(dirOf(name, place), { recursive: true, force: true });
+  for (const dir of [dirOf(name, place), dirOf(unmergedName(name), "folded")])
+    rmSync(dir, { recursive: true, force: true });
 }
 
 /** Changes that are not in the tree are never deleted along with their run. */
