@@ -1,3 +1,4 @@
+import { vi } from "vitest";
 import {
   bash,
   calling,
@@ -90,6 +91,31 @@ test("the debounce gathers endings, and past the cap they shrink to headers", as
   expect(text).toMatch(
     /FOUND-a.*FOUND-b\n\n\[scout-3\] completed [^\n]*\n\[Cut\. The whole answer/s,
   );
+});
+
+test("a result that wait took does not use up the debounce of later ones", async ({
+  world,
+  onTestFinished,
+}) => {
+  world.settings({ deliveryDebounceMs: 2000 });
+  const pi = await world.local();
+  const obedient = world.parent;
+  world.parent = (request) =>
+    request.last.text.includes("background: scout-1")
+      ? ended(pi, 1).then(() => tool("subagents", { action: "wait", target: "scout-1" }))
+      : obedient(request);
+  await pi.delegate(inBackground("a"));
+
+  const { now } = Date;
+  const later = vi.spyOn(Date, "now").mockImplementation(() => now() + 60_000);
+  onTestFinished(() => later.mockRestore());
+  const last = gate();
+  world.child = (request) => (request.last.text === "c" ? last.then(() => "C") : "B");
+  await pi.delegate(inBackground("b", "c"));
+  await ended(pi, 2);
+  last.open();
+  await until(() => pi.pushes().length > 0);
+  expect(pushedIds(pi)).toEqual([["scout-2", "scout-3"]]);
 });
 
 test("followup gives each result a turn of its own", async ({ world }) => {

@@ -27,7 +27,7 @@ export class Courier {
   /** `held`: the user pressed Esc, so nothing may restart the parent before the next prompt. */
   private state: "open" | "held" | "interrupting" | "closed" = "open";
   private timer: NodeJS.Timeout | undefined;
-  private dueSince: number | undefined;
+  private debounce: { of: Run; until: number } | undefined;
   private isSteering = false;
   private readonly recovered = new WeakSet<Run>();
   private readonly toldOf = new WeakSet<Run>();
@@ -54,15 +54,16 @@ export class Courier {
     if (this.state === "closed") return;
     this.ledger.skipSilent();
     this.tellOfOtherBranches();
-    if (this.ledger.due().length === 0) return;
+    const [oldest] = this.ledger.due();
+    if (!oldest) return;
     const { delivery, deliveryDebounceMs } = loadSettings().settings;
     // Without a UI, as in a child, a stopped turn would be the last.
     if (delivery === "steer" || (delivery === "interrupt" && !this.host.user.isPresent))
       this.steerAtTurnEnd();
-    this.dueSince ??= Date.now();
-    this.tryAfter(
-      Math.min(deliveryDebounceMs, this.dueSince + MAX_DEBOUNCES * deliveryDebounceMs - Date.now()),
-    );
+    // A wait can take the result that began the debounce.
+    if (!this.debounce || !this.ledger.due().includes(this.debounce.of))
+      this.debounce = { of: oldest, until: Date.now() + MAX_DEBOUNCES * deliveryDebounceMs };
+    this.tryAfter(Math.min(deliveryDebounceMs, this.debounce.until - Date.now()));
   }
 
   /** Results that waited go along with the user's prompt. */
@@ -181,7 +182,7 @@ export class Courier {
     const { delivery, deliveryCap } = loadSettings().settings;
     const runs = this.ledger.due().slice(0, mayTakeOne && delivery === "followup" ? 1 : undefined);
     if (runs.length === 0) return undefined;
-    this.dueSince = undefined;
+    this.debounce = undefined;
     this.ledger.hand(runs, "pushed");
     // pi's /tree prints a message's text as it is.
     const text = withoutControls(report(runs, this.store, deliveryCap));
