@@ -142,6 +142,8 @@ test("what cannot hold on another machine is refused, and remoteCwd never runs h
   ]);
   const pi = await world.local();
   expect((await run(pi, "far", { apply: false })).text).toMatch(/apply: false .* another machine/);
+  const rivals = { race: true, agent: "far", task: "{item}", each: ["a", "b"] };
+  expect((await pi.delegate(rivals)).text).toMatch(/race .* another machine/);
   expect((await run(pi, "near")).text).toContain("remoteCwd needs command");
   expect(world.childRequests).toEqual([]);
 });
@@ -157,6 +159,18 @@ test("sandbox: require binds the roles below", async ({ world }) => {
 test("a sandbox that AppArmor blocks comes with the remedy", async ({ world }) => {
   const pi = await world.local(brokenSandbox(world, "setting up uid map: Permission denied"));
   expect((await run(pi, "scout")).text).toContain("give bwrap a profile");
+});
+
+test("a sandbox that was too slow once is tried again", async ({ world }) => {
+  world.timings = { probeMs: 2000 };
+  const options = brokenSandbox(world, "tried again");
+  const bwrap = join(world.root, "bin/bwrap");
+  const broken = readFileSync(bwrap, "utf8");
+  world.write(bwrap, "#!/bin/sh\nexec sleep 60", 0o755);
+  const pi = await world.local(options);
+  expect((await run(pi, "scout")).text).toContain("bwrap did not start within 2");
+  world.write(bwrap, broken, 0o755);
+  expect((await run(pi, "scout")).text).toContain("tried again");
 });
 
 test("gitDiff runs clean filters in the sandbox, and lists new files above its folder", async ({

@@ -27,7 +27,7 @@ export interface EngineOptions extends DriverOptions {
 
 /** All that one pi session keeps about its runs. It outlives `/reload`, and ends with the session. */
 export class Engine {
-  readonly sandbox = new Sandbox();
+  readonly sandbox: Sandbox;
   readonly drivers: Drivers;
   readonly store: Store;
   readonly workspaces: Workspaces;
@@ -50,6 +50,7 @@ export class Engine {
     host.complete(Facets);
     const { conversation, inherited } = host;
     const timings = { ...TIMINGS, ...options.timings };
+    this.sandbox = new Sandbox(timings.probeMs);
     this.processes = new Processes(host.depth, timings);
     this.drivers = new Drivers(host, this.processes, timings, options);
     this.store = new Store(

@@ -62,12 +62,13 @@ export async function checkIsolation(
 }
 
 /** Without a checkout, nothing can be held back for review. */
-export function checkInPlace({ apply }: Task, role: Role, around: Surroundings): void {
-  if (apply !== false) return;
+export function checkInPlace({ apply, race }: Task, role: Role, around: Surroundings): void {
+  if (apply !== false && !race) return;
   const { cannot } = around.drivers.abilities(role);
   if (cannot.beSandboxed && !role.readOnly) {
+    const option = race ? "race" : "apply: false";
     throw new Error(
-      `apply: false cannot hold back the changes of ${role.name}, as it ${cannot.beSandboxed}.`,
+      `${option} cannot hold back the changes of ${role.name}, as it ${cannot.beSandboxed}.`,
     );
   }
   if (canWrite(role, around)) {

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readFileSync, realpathSync, statSync } from "nod
 import { join, resolve } from "node:path";
 import { execa } from "execa";
 import { isWithin, repositoryAbove } from "../config/paths.ts";
-import { oneLine } from "../text/format.ts";
+import { formatDuration, oneLine } from "../text/format.ts";
 
 /** In a worktree or a submodule, `.git` is a file that says where the history is. */
 function historyOf(root: string): string {
@@ -52,10 +52,22 @@ const APPARMOR_REMEDY =
   " If AppArmor forbids it, as on Ubuntu 24.04, give bwrap a profile that allows userns";
 
 /** Resolves to why a program cannot be run behind this prefix, if it cannot. */
-async function probe([program = "", ...args]: string[]): Promise<string | undefined> {
-  const options = { reject: false, stdin: "ignore", timeout: 10_000 } as const;
-  const { failed, code, stderr } = await execa(program, [...args, "/bin/sh", "-c", ":"], options);
+async function probe(
+  [program = "", ...args]: string[],
+  timeout: number,
+  onTimeout: () => void,
+): Promise<string | undefined> {
+  const options = { reject: false, stdin: "ignore", timeout } as const;
+  const { failed, timedOut, code, stderr } = await execa(
+    program,
+    [...args, "/bin/sh", "-c", ":"],
+    options,
+  );
   if (!failed) return undefined;
+  if (timedOut) {
+    onTimeout();
+    return `${program} did not start within ${formatDuration(timeout)}`;
+  }
   if (code === "ENOENT") return `${program === "bwrap" ? "bubblewrap" : program} is not installed`;
 
   const remedy = /uid map|RTM_NEWADDR|permission denied/i.test(stderr) ? `.${APPARMOR_REMEDY}` : "";
@@ -65,6 +77,8 @@ async function probe([program = "", ...args]: string[]): Promise<string | undefi
 /** Being installed is not enough, as containers often forbid a sandbox. So each use is tried once. */
 export class Sandbox {
   private readonly probes = new Map<string, Promise<string | undefined>>();
+
+  constructor(private readonly probeMs: number) {}
 
   /** Why there is none, if so. */
   async problem(): Promise<string | undefined> {
@@ -116,7 +130,9 @@ export class Sandbox {
 
   private tried(prefix: string[]): Promise<string | undefined> {
     const key = JSON.stringify(prefix);
-    const result = this.probes.get(key) ?? probe(prefix);
+    // A busy machine says nothing about the next run.
+    const result =
+      this.probes.get(key) ?? probe(prefix, this.probeMs, () => this.probes.delete(key));
     this.probes.set(key, result);
     return result;
   }
