@@ -55,6 +55,16 @@ test("the setting's fallbacks are tried once each, and only for a provider's fau
   expect(models(world)).toEqual(["main", "other", "third", "main"]);
 });
 
+test("a follow-up has the fallbacks of its task", async ({ world }) => {
+  world.child = ({ body, messages }) =>
+    body.model === "main" && messages.length > 1 ? { status: 400, text: "no" } : "done";
+  const pi = await world.local();
+  await run(pi, "scout", { fallbackModels: ["other"] });
+  expect((await pi.control("send", "scout-1", "more")).results).toMatchObject([
+    { status: "completed", model: "scripted/other" },
+  ]);
+});
+
 test("before its last turn or dollar, a child is told to report, and the result says so", async ({
   world,
 }) => {

@@ -191,6 +191,19 @@ test("in a race, the first to pass lands, and the others stop and keep their cha
   ).toBe(true);
 });
 
+test("apply says so if the changes did not pass their check", async ({ world }) => {
+  repository(world);
+  tasksAreCommands(world);
+  const pi = await local(world);
+  const task = { agent: "worker", isolation: "worktree", apply: false, retries: 0 };
+  await pi.delegate({ ...task, task: "touch bad", verify: "test -e good" });
+  await pi.delegate({ ...task, task: "touch good", verify: "test -e good" });
+  expect((await pi.control("apply", "worker-1")).text).toBe(
+    "worker-1: 1 file, +0 -0, applied. They have not passed their check: test -e good",
+  );
+  expect((await pi.control("apply", "worker-2")).text).toBe("worker-2: 1 file, +0 -0, applied.");
+});
+
 test("of rivals that finish together, only one lands", async ({ world }) => {
   repository(world);
   tasksAreCommands(world, () => until(() => world.childRequests.length === 8));

@@ -159,6 +159,18 @@ test("a model that polls is told how to get the result, and a shared label means
   ]);
 });
 
+test("a shared label means the run that asks, rather than a later one that has ended", async ({
+  world,
+}) => {
+  world.child = ({ last }) =>
+    last.text === "ask" ? tool("ask_parent", { question: "Which?" }) : "done";
+  const pi = await world.local();
+  for (const task of ["ask", "quick"]) await pi.delegate({ agent: "planner", task, label: "plan" });
+  expect((await pi.control("send", "plan", "The first.")).results).toMatchObject([
+    { id: "planner-1", status: "completed" },
+  ]);
+});
+
 test("a child that waits for its own background run takes a steer at once", async ({ world }) => {
   world.settings({ maxDepth: 2 });
   const leafDone = gate();

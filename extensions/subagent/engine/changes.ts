@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describeChanges } from "../protocol/result.ts";
 import type { Run } from "../runs/run.ts";
-import { listSome, messageOf } from "../text/format.ts";
+import { listSome, messageOf, oneLine } from "../text/format.ts";
 import { shownName } from "../workspace/git.ts";
 import {
   type ChangeSet,
@@ -22,6 +22,8 @@ interface Subject {
   id: string;
   /** Of all its rounds, oldest first. */
   sets: ChangeSet[];
+  /** The check that its latest round did not pass. */
+  failedCheck?: string;
 }
 
 /** A run of this session, or by its full name a set that any session left. */
@@ -30,7 +32,7 @@ function subjectOf(engine: Engine, target: string | undefined): Subject {
   if (named) return { id: named.name, sets: [named] };
 
   const run = findRun(engine, target);
-  const { id, changes } = run.record;
+  const { id, changes, verify } = run.record;
   if (run.live)
     throw new Error(`${id} is still ${run.record.status}. Wait for it, or stop it first.`);
 
@@ -38,7 +40,8 @@ function subjectOf(engine: Engine, target: string | undefined): Subject {
     .rounds(id)
     .flatMap(({ changeSetName }) => findChangeSet(changeSetName) ?? [])
     .filter(({ place }) => place !== "folded");
-  if (sets.length > 0) return { id, sets };
+  const failedCheck = verify?.passed === false ? verify.command : undefined;
+  if (sets.length > 0) return { id, sets, failedCheck };
   throw new Error(
     changes?.state === "discarded"
       ? `The changes of ${id} were discarded.`
@@ -109,7 +112,7 @@ async function changeTree(
 }
 
 export async function applyChanges(engine: Engine, target: string | undefined): Promise<string> {
-  const { id, sets } = subjectOf(engine, target);
+  const { id, sets, failedCheck } = subjectOf(engine, target);
   const own = sets.filter(({ place }) => place !== "applied");
   if (own.length === 0) return `The changes of ${id} are applied already.`;
 
@@ -121,7 +124,8 @@ export async function applyChanges(engine: Engine, target: string | undefined): 
     below.length > 0
       ? ` Those that they build on came along: ${below.map(({ name }) => name).join(", ")}.`
       : "";
-  return `${id}: ${describe(own)}.${along}`;
+  const unchecked = failedCheck ? ` They have not passed their check: ${oneLine(failedCheck)}` : "";
+  return `${id}: ${describe(own)}.${along}${unchecked}`;
 }
 
 export async function undoChanges(engine: Engine, target: string | undefined): Promise<string> {

@@ -91,7 +91,7 @@ function checkHistory({ store }: Engine, run: Run): boolean {
 function continuation(record: RunRecord, message: string, hasHistory: boolean): SubagentRequest {
   const { agent, label, model, cleanup } = record;
   const { cwd, thinkingLevel, fork, isolated, apply, verify, outputSchema } = record.setup;
-  const { timeoutMs, maxCostUsd, retries } = record.setup;
+  const { timeoutMs, maxCostUsd, retries, fallbackModels } = record.setup;
   const place = isolated
     ? { isolation: "worktree" as const, apply }
     : { isolation: "none" as const };
@@ -108,6 +108,7 @@ function continuation(record: RunRecord, message: string, hasHistory: boolean): 
     fork: fork && hasHistory,
     ...place,
     model,
+    fallbackModels,
     thinkingLevel,
   };
 }

@@ -43,6 +43,7 @@ export function newRecord(
       timeoutMs: plan.limits.timeoutMs,
       maxCostUsd: plan.task.maxCostUsd,
       retries: plan.task.retries,
+      fallbackModels: plan.task.fallbackModels,
       thinkingLevel: choice?.thinkingLevel,
       fork: plan.fork !== undefined,
       isolated: plan.isIsolated,

@@ -102,7 +102,7 @@ export class Registry {
       );
   }
 
-  /** By id, label or list number. Of runs that share a label, the one at work is meant. */
+  /** By id, label or list number. Of runs that share a label, the one at work is meant, or the one that asks. */
   find(target: string): Run {
     const all = this.all();
     const named = all.filter(({ record }) =>
@@ -120,7 +120,8 @@ export class Registry {
     }
 
     const numbered = /^#?\d+$/.test(target) ? all[Number(target.replace("#", "")) - 1] : undefined;
-    const run = exact ?? live[0] ?? named.at(-1) ?? numbered;
+    const asking = named.findLast(({ record }) => record.status === "needs_input");
+    const run = exact ?? live[0] ?? asking ?? named.at(-1) ?? numbered;
     if (run) return run;
 
     const { store } = this.around;

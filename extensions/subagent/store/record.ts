@@ -70,6 +70,7 @@ export const recordSchema = z.object({
     /** As its task gave them. Those of its role are read afresh. */
     maxCostUsd: z.number().optional(),
     retries: z.int().optional(),
+    fallbackModels: z.array(z.string()).optional(),
     fork: z.boolean(),
     isolated: z.boolean().optional(),
     apply: z.boolean().optional(),

@@ -13,12 +13,16 @@ export const subagentOutput = Type.Object({
   results: Type.Array(
     Type.Object({
       id: Type.String(),
+      round: Type.Number({ description: "1, then one more for each follow-up" }),
       agent: Type.String(),
       status: stringEnum(STATUSES),
       output: Type.String({ description: "The whole answer; partial unless status is completed" }),
       error: optionalText("Why the run did not complete"),
       question: optionalText(
         "With needs_input: what it asks. Answer with the send action of subagents",
+      ),
+      options: Type.Optional(
+        Type.Array(Type.String(), { description: "With needs_input: the answers it proposes" }),
       ),
       data: Type.Optional(
         Type.Unknown({ description: "With outputSchema: the answer as a value that fits it" }),

@@ -45,7 +45,7 @@ export class AcpConversation implements Child {
   constructor(private readonly setup: AcpSetup) {
     this.permissions = new Permissions(setup.order, setup.listener);
     this.crashed = setup.process.exited.then((ending) =>
-      this.failed(`${ending} before it answered`),
+      this.failed(`${ending}, and never answered`),
     );
     const answered = this.converse().catch((error) => this.explain(error));
     this.outcome = Promise.race([answered, this.crashed, this.broken.promise]);

@@ -124,7 +124,7 @@ export class PiChild {
 
     this.channel.request("start", job).catch((refusal) => resolve(failure(messageOf(refusal))));
     this.onExit = (ending) =>
-      resolve(failure(`The child ${ending} before it answered.${stderrTail()}`));
+      resolve(failure(`The child ${ending}, and never answered.${stderrTail()}`));
 
     // Once its run is over, a late word would reach the next one.
     const isCurrent = (): boolean => this.serving?.reader === reader;
