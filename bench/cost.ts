@@ -3,7 +3,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { World } from "../test/rig/world.ts";
-import { median } from "./measure.ts";
+import { median } from "./statistics.ts";
 
 const RUNS = Number(process.argv[2] ?? 10_000);
 const RUNS_A_SESSION = 50;

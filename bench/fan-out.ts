@@ -4,7 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Terminal } from "../test/rig/terminal.ts";
 import { until } from "../test/rig/until.ts";
 import { World } from "../test/rig/world.ts";
-import { median, megabytes } from "./measure.ts";
+import { megabytes } from "./measure.ts";
+import { median } from "./statistics.ts";
 
 const SIZES = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [100, 1000];
 const MS_PER_TICK = 10;

@@ -9,15 +9,6 @@ import type { Contender } from "./contenders.ts";
 const TASK = "BENCH-TASK: find where the settings are read, and say which file and line it is.";
 const ANSWER = "BENCH-ANSWER";
 
-export function median(values: number[]): number {
-  const sorted = values.toSorted((a, b) => a - b);
-  return (
-    ((sorted[Math.floor((sorted.length - 1) / 2)] ?? Number.NaN) +
-      (sorted[Math.floor(sorted.length / 2)] ?? Number.NaN)) /
-    2
-  );
-}
-
 export function megabytes(pid: number | undefined, field: "VmRSS" | "VmHWM"): number {
   return (
     Number(
@@ -155,16 +146,5 @@ export class Station {
     const before = megabytes(pid, "VmRSS");
     const ms = await this.overhead(1, { writeMs: 1500 });
     return { ms, addedMb: megabytes(pid, "VmHWM") - before };
-  }
-}
-
-export type Target = [name: string, measured: number, atMost: number];
-
-export function printTargets(targets: Target[]): void {
-  console.log("\n| Target | Measured | At most | |\n|---|---|---|---|");
-  for (const [name, value, limit] of targets) {
-    console.log(
-      `| ${name} | ${Number(value.toFixed(2))} | ${limit} | ${value <= limit ? "met" : "MISSED"} |`,
-    );
   }
 }

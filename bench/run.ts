@@ -2,11 +2,14 @@
 
 import { cpus } from "node:os";
 import { EIGHT_WIDE, ON_DEMAND, OURS, PI_SUBAGENTS, TINTINWEB } from "./contenders.ts";
-import { median, printTargets, Station, type Target } from "./measure.ts";
+import { Station } from "./measure.ts";
+import { median, printTargets, ratios, type Target } from "./statistics.ts";
 import { measureToolCall } from "./tool-call.ts";
 import { benchWorkspaces } from "./workspace.ts";
 
-const ROUNDS = Number(process.argv[2] ?? 15);
+const ROUNDS = Number(process.argv[2] ?? 20);
+/** Start-up is noisy and quick to measure, so ours gets this many more pairs in each round. */
+const MORE_STARTS = 4;
 
 const bare = await Station.create();
 const wide = await Station.create(EIGHT_WIDE);
@@ -19,11 +22,15 @@ const record = ({ contender }: Station, figure: string, value: number): void => 
     value,
   ]);
 };
-const result = (name: string, figure: string): number =>
-  median(samples.get(key(name, figure)) ?? []);
+const samplesOf = (name: string, figure: string): number[] => samples.get(key(name, figure)) ?? [];
+const result = (name: string, figure: string): number => median(samplesOf(name, figure));
 
 async function measureStartUp(station: Station, counts: boolean): Promise<void> {
-  const [alone, loaded] = [await bare.startUp(), await station.startUp()];
+  // Each of the two goes first in turn.
+  const isBareFirst = samplesOf(station.contender?.name ?? "", "ready").length % 2 === 0;
+  const before = isBareFirst ? await bare.startUp() : undefined;
+  const loaded = await station.startUp();
+  const alone = before ?? (await bare.startUp());
   if (!counts) return;
   for (const moment of ["ready", "firstRequest"] as const) {
     record(station, `bare ${moment}`, alone[moment]);
@@ -51,14 +58,17 @@ try {
         if (round > 0) record(station, figure, ms);
       }
     }
-    for (const station of order) await measureStartUp(station, round > 0);
+    for (const station of order) {
+      const more = station.contender === OURS ? MORE_STARTS : 0;
+      for (let pair = 0; pair <= more; pair++) await measureStartUp(station, round > 0);
+    }
   }
-  for (const station of stations.flatMap((station) => [station, station, station]))
-    record(station, "memory", await station.memoryPerChild());
+  for (let round = 0; round < ROUNDS / 2; round++)
+    for (const station of stations) record(station, "memory", await station.memoryPerChild());
 
   // Three waves of eight, so 6 s is the least possible.
   const waves: number[] = [];
-  for (let round = 0; round <= Math.ceil(ROUNDS / 3); round++) {
+  for (let round = 0; round <= Math.ceil(ROUNDS / 2); round++) {
     const ms = await wide.overhead(24, { writeMs: 8000, childMs: 2000 });
     if (round > 0) waves.push(ms / 6000);
   }
@@ -73,8 +83,8 @@ try {
 
   const whole = (value: number, unit: string): string =>
     Number.isNaN(value) ? "" : `${Math.round(value).toLocaleString("en")}${unit}`;
-  const startUp = (name: string, moment: string): number =>
-    result(name, moment) / result(name, `bare ${moment}`);
+  const startUp = (name: string, moment: string): number[] =>
+    ratios(samplesOf(name, moment), samplesOf(name, `bare ${moment}`));
   console.log(
     `${cpus().length} x ${cpus()[0]?.model}, Node ${process.versions.node}, medians of ${ROUNDS} rounds\n`,
   );
@@ -87,12 +97,14 @@ try {
       whole(result(name, figure), " ms"),
     );
     const starts = ["ready", "firstRequest"].map(
-      (moment) => `${startUp(name, moment).toFixed(2)}x`,
+      (moment) => `${median(startUp(name, moment)).toFixed(2)}x`,
     );
     console.log(
       `| ${[name, ...times, whole(Math.max(0, result(name, "memory")), " MB"), whole(result(name, "bytes"), ""), ...starts].join(" | ")} |`,
     );
   }
+
+  console.log(`\nBare pi's first request: ${whole(result(OURS.name, "bare firstRequest"), " ms")}`);
 
   console.log(
     "\n| Events from one child | Time | Added to the parent's peak memory, at worst |\n|---|---|---|",
@@ -108,8 +120,8 @@ try {
   console.log(`| Through the hook | ${toolCall.gatedMs.toFixed(2)} ms |`);
   console.log(`| With parentGates: false | ${toolCall.ungatedMs.toFixed(2)} ms |`);
 
-  const against = (peer: string, figure: string): number =>
-    result(OURS.name, figure) / result(peer, figure);
+  const against = (peer: string, figure: string): number[] =>
+    ratios(samplesOf(OURS.name, figure), samplesOf(peer, figure));
   const targets: Target[] = [
     ["One child, against pi-subagents", against(PI_SUBAGENTS.name, "one"), 1],
     ["One child, against tintinweb", against(TINTINWEB.name, "one"), 1],
@@ -119,8 +131,8 @@ try {
       against(TINTINWEB.name, "after silence"),
       1.5,
     ],
-    ["24 tasks, 8 at once, against the least possible", median(waves), 1.25],
-    ["MB of PSS that each of four children adds", result(OURS.name, "memory"), 50],
+    ["24 tasks, 8 at once, against the least possible", waves, 1.25],
+    ["MB of PSS that each of four children adds", samplesOf(OURS.name, "memory"), 50],
     ["Start to first request, against bare pi", startUp(OURS.name, "firstRequest"), 1.1],
     ["Bytes per request", result(OURS.name, "bytes"), 4000],
     ["MB added by 100 MB of events", worstMb(100), 50],

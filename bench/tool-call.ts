@@ -1,7 +1,7 @@
 // What it costs a child's tool call to pass a hook of the parent.
 import type { RpcPi } from "../test/rig/rpc.ts";
 import { World } from "../test/rig/world.ts";
-import { median } from "./measure.ts";
+import { median } from "./statistics.ts";
 
 const CALLS_PER_RUN = 20;
 const COUNTING_HOOK = `let reads = 0;

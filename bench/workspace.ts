@@ -7,10 +7,10 @@ import { join } from "node:path";
 import type { RpcPi } from "../test/rig/rpc.ts";
 import { World } from "../test/rig/world.ts";
 import { IGNORED_FILES, makeLargeRepository, runGit, TRACKED_FILES } from "./large-repository.ts";
-import { median, printTargets } from "./measure.ts";
+import { median, printTargets, ratios } from "./statistics.ts";
 
 const WRITE_MS = 1500;
-const DEFAULT_ROUNDS = 5;
+const DEFAULT_ROUNDS = 9;
 
 const WORKTREE = "git worktree add";
 const FIRST = "Isolated worker, first of a session";
@@ -137,8 +137,9 @@ function printFigures(
     );
   }
 
-  const againstGit = (name: string): number =>
-    figure(name, "startMs") / figure(WORKTREE, "startMs");
+  const starts = (name: string): number[] =>
+    (samples.get(name) ?? []).map(({ startMs }) => startMs);
+  const againstGit = (name: string): number[] => ratios(starts(name), starts(WORKTREE));
   printTargets([
     [`First isolated run, against ${WORKTREE}`, againstGit(FIRST), 1.5],
     [`Later isolated runs, against ${WORKTREE}`, againstGit(LATER), 0.5],

@@ -1,0 +1,58 @@
+// What a set of samples can be said to show.
+
+export function median(values: number[]): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  return (
+    ((sorted[Math.floor((sorted.length - 1) / 2)] ?? Number.NaN) +
+      (sorted[Math.floor(sorted.length / 2)] ?? Number.NaN)) /
+    2
+  );
+}
+
+/** Of samples that were taken in pairs, so that a slow minute hits both sides. */
+export function ratios(ours: number[], theirs: number[]): number[] {
+  return ours.map((value, index) => value / (theirs[index] ?? Number.NaN));
+}
+
+/**
+ * Where the true median lies, with 95% confidence and for any distribution: each sample falls below
+ * it as a coin falls heads. Undefined for fewer than six samples.
+ */
+export function medianInterval(values: number[]): [low: number, high: number] | undefined {
+  const total = values.length;
+  let chance = 2 ** -total;
+  let tail = chance;
+  let rank = 0;
+  while (tail <= 0.025) {
+    rank++;
+    chance *= (total - rank + 1) / rank;
+    tail += chance;
+  }
+  const sorted = values.toSorted((a, b) => a - b);
+  const [low, high] = [sorted[rank - 1], sorted[total - rank]];
+  return low === undefined || high === undefined ? undefined : [low, high];
+}
+
+/** A list holds samples of a figure that has noise. */
+export type Target = [name: string, measured: number | number[], atMost: number];
+
+export function verdict([, measured, atMost]: Target): string {
+  const interval = Array.isArray(measured) ? medianInterval(measured) : [measured, measured];
+  if (!interval) return "too few rounds";
+  const [low = Number.NaN, high = Number.NaN] = interval;
+  if (high <= atMost) return "met";
+  return low <= atMost ? "within the noise" : "MISSED";
+}
+
+export function printTargets(targets: Target[]): void {
+  const shown = (value: number): number => Number(value.toFixed(value < 10 ? 2 : 1));
+  console.log("\n| Target | Measured | 95% interval | At most | |\n|---|---|---|---|---|");
+  for (const target of targets) {
+    const [name, measured, atMost] = target;
+    const samples = [measured].flat();
+    const interval = medianInterval(samples)?.map(shown).join(" to ") ?? "";
+    console.log(
+      `| ${name} | ${shown(median(samples))} | ${interval} | ${atMost} | ${verdict(target)} |`,
+    );
+  }
+}
