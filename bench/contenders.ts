@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import type { Reply } from "../test/rig/model.ts";
 import { thirdParty } from "../test/rig/third-party.ts";
 import { ROOT } from "../test/rig/world.ts";
@@ -21,6 +22,12 @@ export const ON_DEMAND: Contender = {
   ...OURS,
   name: "pi-delegate, prestart: false",
   settings: { prestart: false },
+};
+
+export const EMPTY: Contender = {
+  name: "An empty extension",
+  extension: join(import.meta.dirname, "empty-extension.ts"),
+  calls: () => undefined,
 };
 
 export const PI_SUBAGENTS: Contender = {

@@ -1,17 +1,18 @@
 // npm run bench [rounds]. The method is described in docs/performance.md.
 
 import { cpus } from "node:os";
-import { EIGHT_WIDE, ON_DEMAND, OURS, PI_SUBAGENTS, TINTINWEB } from "./contenders.ts";
+import { EIGHT_WIDE, EMPTY, ON_DEMAND, OURS, PI_SUBAGENTS, TINTINWEB } from "./contenders.ts";
 import { Station } from "./measure.ts";
 import { median, printTargets, ratios, type Target } from "./statistics.ts";
 import { measureToolCall } from "./tool-call.ts";
 import { benchWorkspaces } from "./workspace.ts";
 
 const ROUNDS = Number(process.argv[2] ?? 20);
-/** Start-up is noisy and quick to measure, so ours gets this many more pairs in each round. */
+/** Start-up is noisy and quick to measure, so it gets this many more pairs in each round. */
 const MORE_STARTS = 4;
 
 const bare = await Station.create();
+const empty = await Station.create(EMPTY);
 const wide = await Station.create(EIGHT_WIDE);
 const stations = await Promise.all([OURS, ON_DEMAND, PI_SUBAGENTS, TINTINWEB].map(Station.create));
 const samples = new Map<string, number[]>();
@@ -58,10 +59,9 @@ try {
         if (round > 0) record(station, figure, ms);
       }
     }
-    for (const station of order) {
-      const more = station.contender === OURS ? MORE_STARTS : 0;
-      for (let pair = 0; pair <= more; pair++) await measureStartUp(station, round > 0);
-    }
+    const again = [empty, ...stations.filter(({ contender }) => contender === OURS)];
+    for (const station of [...order, ...Array.from({ length: MORE_STARTS }, () => again).flat()])
+      await measureStartUp(station, round > 0);
   }
   for (let round = 0; round < ROUNDS / 2; round++)
     for (const station of stations) record(station, "memory", await station.memoryPerChild());
@@ -92,7 +92,7 @@ try {
     "| | One child | Four | One, whole after silence | One, whole at once | Memory per child | Bytes per request | Start-up | Start to first request |",
   );
   console.log("|---|---|---|---|---|---|---|---|---|");
-  for (const { name } of [OURS, ON_DEMAND, PI_SUBAGENTS, TINTINWEB]) {
+  for (const { name } of [OURS, ON_DEMAND, PI_SUBAGENTS, TINTINWEB, EMPTY]) {
     const times = ["one", "four", "after silence", "at once"].map((figure) =>
       whole(result(name, figure), " ms"),
     );
@@ -144,7 +144,7 @@ try {
   ];
   printTargets(targets);
 } finally {
-  for (const { world } of [bare, wide, ...stations]) world.destroy();
+  for (const { world } of [bare, empty, wide, ...stations]) world.destroy();
 }
 
 await benchWorkspaces();

@@ -1,0 +1,2 @@
+/** What pi's start pays for any extension at all: its loader. */
+export default function empty(): void {}
