@@ -5,7 +5,7 @@ import { ROOT } from "../test/rig/world.ts";
 
 export interface Contender {
   name: string;
-  extension: string;
+  extension?: string;
   settings?: object;
   /** The tool calls that run these tasks side by side and block. Undefined if it has no such plain call. */
   calls(tasks: string[]): Reply["calls"];
@@ -24,6 +24,7 @@ export const ON_DEMAND: Contender = {
   settings: { prestart: false },
 };
 
+export const BARE: Contender = { name: "Bare pi", calls: () => undefined };
 export const EMPTY: Contender = {
   name: "An empty extension",
   extension: join(import.meta.dirname, "empty-extension.ts"),
@@ -53,3 +54,5 @@ export const TINTINWEB: Contender = {
       },
     })),
 };
+
+export const DELEGATORS = [OURS, ON_DEMAND, PI_SUBAGENTS, TINTINWEB];

@@ -29,7 +29,7 @@ export interface Pace extends Pick<Reply, "writeMs" | "silentMs"> {
   childMs?: number;
 }
 
-/** One contender, or bare pi, in a world of its own. */
+/** One contender in a world of its own. */
 export class Station {
   private pi: RpcPi | undefined;
   private nextReply: Reply = {};
@@ -39,7 +39,7 @@ export class Station {
 
   private constructor(
     readonly world: World,
-    readonly contender: Contender | undefined,
+    private readonly contender: Contender,
   ) {
     world.child = world.parent = async ({ messages, last }) => {
       if (!messages[0]?.text.includes("BENCH-TASK"))
@@ -49,18 +49,22 @@ export class Station {
       if (this.childMs > 0) await sleep(this.childMs);
       return ANSWER;
     };
-    world.settings(contender?.settings ?? {});
+    world.settings(contender.settings ?? {});
   }
 
-  static async create(contender?: Contender): Promise<Station> {
+  static async create(contender: Contender): Promise<Station> {
     return new Station(await World.create(), contender);
+  }
+
+  get name(): string {
+    return this.contender.name;
   }
 
   private get options(): StartOptions {
     return {
       bare: true,
       session: true,
-      args: this.contender ? ["-e", this.contender.extension] : [],
+      args: this.contender.extension ? ["-e", this.contender.extension] : [],
     };
   }
 
@@ -77,7 +81,7 @@ export class Station {
 
   /** From the model finishing its call to the parent's next request, in the one long-lived parent. */
   async overhead(children: number, { childMs = 0, ...pace }: Pace): Promise<number> {
-    const calls = this.contender?.calls(
+    const calls = this.contender.calls(
       Array.from({ length: children }, (_, index) => `${TASK} (${index})`),
     );
     if (!calls) return Number.NaN;
@@ -95,7 +99,7 @@ export class Station {
     const results = await this.pi.prompt("go");
     const text = results.map((result) => result.text).join("\n");
     if (this.childCalls !== children || text.split(ANSWER).length <= children)
-      throw new Error(`${this.contender?.name} did not delegate: ${text}`);
+      throw new Error(`${this.contender.name} did not delegate: ${text}`);
     const next = this.world.requests
       .splice(0)
       .find(({ last, receivedAt }) => last.role === "tool" && receivedAt > finishedAt);
@@ -106,7 +110,7 @@ export class Station {
 
   /** The memory that each of four waiting children adds, over the parent and all below it. */
   async memoryPerChild(): Promise<number> {
-    const children = this.contender?.calls(["", ""]) ? 4 : 1;
+    const children = this.contender.calls(["", ""]) ? 4 : 1;
     const total = (): number =>
       this.world.processes().reduce((sum, { pid }) => sum + proportionalMb(pid), 0);
     const { promise, resolve } = Promise.withResolvers<void>();
@@ -146,5 +150,17 @@ export class Station {
     const before = megabytes(pid, "VmRSS");
     const ms = await this.overhead(1, { writeMs: 1500 });
     return { ms, addedMb: megabytes(pid, "VmHWM") - before };
+  }
+}
+
+export async function withStations(
+  contenders: Contender[],
+  measure: (stations: Station[]) => Promise<void>,
+): Promise<void> {
+  const stations = await Promise.all(contenders.map(Station.create));
+  try {
+    await measure(stations);
+  } finally {
+    for (const { world } of stations) world.destroy();
   }
 }

@@ -1,5 +1,17 @@
 // What a set of samples can be said to show.
 
+export class Samples {
+  private readonly lists = new Map<string, number[]>();
+
+  add(row: string, figure: string, value: number): void {
+    this.lists.set(`${row}: ${figure}`, [...this.of(row, figure), value]);
+  }
+
+  of(row: string, figure: string): number[] {
+    return this.lists.get(`${row}: ${figure}`) ?? [];
+  }
+}
+
 export function median(values: number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
   return (
@@ -42,17 +54,4 @@ export function verdict([, measured, atMost]: Target): string {
   const [low = Number.NaN, high = Number.NaN] = interval;
   if (high <= atMost) return "met";
   return low <= atMost ? "within the noise" : "MISSED";
-}
-
-export function printTargets(targets: Target[]): void {
-  const shown = (value: number): number => Number(value.toFixed(value < 10 ? 2 : 1));
-  console.log("\n| Target | Measured | 95% interval | At most | |\n|---|---|---|---|---|");
-  for (const target of targets) {
-    const [name, measured, atMost] = target;
-    const samples = [measured].flat();
-    const interval = medianInterval(samples)?.map(shown).join(" to ") ?? "";
-    console.log(
-      `| ${name} | ${shown(median(samples))} | ${interval} | ${atMost} | ${verdict(target)} |`,
-    );
-  }
 }

@@ -1,6 +1,7 @@
 // What it costs a child's tool call to pass a hook of the parent.
 import type { RpcPi } from "../test/rig/rpc.ts";
 import { World } from "../test/rig/world.ts";
+import { printTable, printTargets } from "./report.ts";
 import { median } from "./statistics.ts";
 
 const CALLS_PER_RUN = 20;
@@ -30,9 +31,7 @@ async function timeCalls(world: World, pi: RpcPi, parentGates: boolean): Promise
   return times;
 }
 
-export async function measureToolCall(
-  rounds: number,
-): Promise<{ gatedMs: number; ungatedMs: number }> {
+export async function benchToolCall(rounds = 20): Promise<void> {
   const world = await World.create();
   try {
     world.write("note", "one line");
@@ -47,7 +46,17 @@ export async function measureToolCall(
         if (round > 0) (parentGates ? gated : ungated).push(...times);
       }
     }
-    return { gatedMs: median(gated), ungatedMs: median(ungated) };
+
+    printTable(
+      ["A child's tool call, with one hook loaded", "Time"],
+      [
+        ["Through the hook", `${median(gated).toFixed(2)} ms`],
+        ["With parentGates: false", `${median(ungated).toFixed(2)} ms`],
+      ],
+    );
+    printTargets([
+      ["ms that a hook adds to a child's tool call", median(gated) - median(ungated), 3],
+    ]);
   } finally {
     world.destroy();
   }

@@ -1,4 +1,4 @@
-// What a workspace costs in a large repository. Alone: npx tsx bench/workspace.ts [rounds]
+// What a workspace costs in a large repository.
 
 import { execFileSync } from "node:child_process";
 import { readdirSync } from "node:fs";
@@ -7,10 +7,10 @@ import { join } from "node:path";
 import type { RpcPi } from "../test/rig/rpc.ts";
 import { World } from "../test/rig/world.ts";
 import { IGNORED_FILES, makeLargeRepository, runGit, TRACKED_FILES } from "./large-repository.ts";
-import { median, printTargets, ratios } from "./statistics.ts";
+import { printTargets } from "./report.ts";
+import { median, ratios } from "./statistics.ts";
 
 const WRITE_MS = 1500;
-const DEFAULT_ROUNDS = 9;
 
 const WORKTREE = "git worktree add";
 const FIRST = "Isolated worker, first of a session";
@@ -78,7 +78,7 @@ async function inNewPi(world: World, work: (pi: RpcPi) => Promise<void>): Promis
   await pi.quit();
 }
 
-export async function benchWorkspaces(rounds = DEFAULT_ROUNDS): Promise<void> {
+export async function benchWorkspaces(rounds = 9): Promise<void> {
   const [large, small] = await Promise.all([World.create(), World.create()]);
   const samples = new Map<string, Timing[]>();
   const record = (name: string, timing: Timing): void => {
@@ -146,8 +146,4 @@ function printFigures(
     ["Ignored files copied", copied, 0],
     ["Workspaces made for read-only runs", madeForReaders, 0],
   ]);
-}
-
-if (process.argv[1] === import.meta.filename) {
-  await benchWorkspaces(Number(process.argv[2] ?? DEFAULT_ROUNDS));
 }
