@@ -30,5 +30,6 @@ export async function benchEvents(rounds = 3): Promise<void> {
       whole(worstMb(mb), "MB"),
     ]),
   );
-  printTargets([["MB added by 100 MB of events", worstMb(100), 50]]);
+  // The heap that one size has grown serves the next, so the largest alone would look too cheap.
+  printTargets([["MB added by up to 100 MB of events", Math.max(...SIZES_MB.map(worstMb)), 50]]);
 }
