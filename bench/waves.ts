@@ -7,7 +7,7 @@ const CHILD_MS = 2000;
 /** Three waves of eight. */
 const LEAST_MS = 3 * CHILD_MS;
 
-export async function benchWaves(rounds = 12): Promise<void> {
+export async function benchWaves(rounds = 30): Promise<void> {
   const samples: number[] = [];
   await withStations([EIGHT_WIDE], async ([station]) => {
     // Round 0 fills the compile caches, and is not counted.
