@@ -37,7 +37,9 @@ function readIfCurrent(file: string): string | undefined {
 function keep(file: string, list: RoleList): void {
   try {
     mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-    writeFileSync(file, JSON.stringify({ ...list, stamp: stampOf(list.madeFrom) }));
+    writeFileSync(file, JSON.stringify({ ...list, stamp: stampOf(list.madeFrom) }), {
+      mode: 0o600,
+    });
   } catch {
     // The list is then made again next time.
   }
