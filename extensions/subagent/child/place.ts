@@ -1,24 +1,13 @@
 // Where a child's tools work: its folder, and the sandbox around its shell.
 
 import { existsSync, realpathSync } from "node:fs";
-import { homedir } from "node:os";
-import { basename, dirname, join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
+import { basename, dirname, join } from "node:path";
 import { type Detour, rerouted, type Toolwork } from "../protocol/job.ts";
 import { FILE_TOOLS } from "../protocol/tool-policy.ts";
 import { quote } from "../text/shell.ts";
+import { resolveToolPath } from "../text/tool-paths.ts";
 
 type Input = Record<string, unknown>;
-
-/** Reads a path as pi's file tools do. */
-function resolveToolPath(folder: string, path: string): string {
-  const plain = path.replace(/^@/, "").replace(/[\u00a0\u2000-\u200a\u202f\u205f\u3000]/g, " ");
-  if (plain.startsWith("file://")) return fileURLToPath(plain);
-  return resolve(
-    folder,
-    plain.replace(/^~(?=$|\/)/, () => homedir()),
-  );
-}
 
 /** Follows the links in as much of the path as exists. */
 function withoutLinks(path: string): string {

@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { isRecord } from "./calls.ts";
 
 /** Reads a path as pi's file tools do. Like them, it throws on a URL that is no local file's. */
-function resolveToolPath(folder: string, path: string): string {
+export function resolveToolPath(folder: string, path: string): string {
   const plain = path.replace(/^@/, "").replace(/[\u00a0\u2000-\u200a\u202f\u205f\u3000]/g, " ");
   if (plain.startsWith("file://")) return fileURLToPath(plain);
   return resolve(
