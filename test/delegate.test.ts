@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import {
   apartFromSandbox,
@@ -314,5 +314,5 @@ test("a prompt that delegates nothing runs cleanly and spawns nothing", async ({
     stderr: "",
   });
   expect(during).toHaveLength(1);
-  expect(existsSync(world.configDir)).toBe(false);
+  expect(readdirSync(world.configDir)).toEqual(["cache"]);
 });

@@ -59,16 +59,16 @@ test("records are private and versioned, and transcripts open in pi but are not 
   expect(again.pushes()).toEqual([]);
 });
 
-test("a --no-session parent leaves nothing behind", async ({ world }) => {
+test("a --no-session parent leaves nothing of its runs behind", async ({ world }) => {
   const pi = await world.start();
   const [{ transcriptPath }] = (
     await pi.delegate({ ...scout, attachments: [{ name: "a", content: "b" }] })
   ).results;
   expect(existsSync(transcriptPath)).toBe(true);
   await pi.quit();
-  expect([existsSync(dirname(dirname(transcriptPath))), existsSync(world.configDir)]).toEqual([
+  expect([existsSync(dirname(dirname(transcriptPath))), readdirSync(world.configDir)]).toEqual([
     false,
-    false,
+    ["cache"],
   ]);
 });
 

@@ -1,5 +1,5 @@
 // Runs without isolation have true changes too.
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { LINES, read, repository, tasksAreCommands } from "./changes-kit.ts";
 import { bash, calling, expect, gate, needsSandbox, steps, test, tool, until } from "./harness.ts";
@@ -169,9 +169,9 @@ test("a read-only role can write caches, which are thrown away, and it sets up n
   });
   expect(results).toMatchObject([{ output: "said: built\n", changedFiles: [], notes: [] }]);
   expect(world.childRequests[0].system).toContain("thrown away");
-  expect([read(world, "cache/out"), read(world, "a.txt"), existsSync(world.configDir)]).toEqual([
+  expect([read(world, "cache/out"), read(world, "a.txt"), readdirSync(world.configDir)]).toEqual([
     undefined,
     LINES,
-    false,
+    ["cache"],
   ]);
 });

@@ -80,7 +80,7 @@ test("the shortcut detaches a call, and watch steers and stops it by key", async
   await terminal.shows(/worker-1 dig +in the background.*\n ok/s);
 
   terminal.enter("/subagents watch");
-  await terminal.shows(/│ > dig.*s steer · x stop · ↑↓ scroll · esc close/s);
+  await terminal.shows(/│ > dig.*s steer · x stop · ↑↓ scroll · ctrl\+o expand · esc close/s);
   terminal.press("s");
   await terminal.shows(/enter send/);
   terminal.enter("dig deeper");

@@ -266,16 +266,18 @@ test("eight children start together, and maxConcurrent holds across calls", asyn
     };
     const from = pi.events.length;
     const finish = await pi.begin(twoCalls);
-    await until(() => running >= limit);
-    const latest = new Map(
-      pi.events
-        .slice(from)
-        .filter((event) => event.partialResult)
-        .map((event) => [event.toolCallId, event.partialResult.details]),
-    );
-    expect(
-      [...latest.values()].flatMap(statuses).filter((status) => status === "running"),
-    ).toHaveLength(limit);
+    const shownRunning = () => {
+      const latest = new Map(
+        pi.events
+          .slice(from)
+          .filter((event) => event.partialResult)
+          .map((event) => [event.toolCallId, event.partialResult.details]),
+      );
+      return [...latest.values()].flatMap(statuses).filter((status) => status === "running");
+    };
+    // Progress comes on a timer, so it can lag behind the children's requests.
+    await until(() => running >= limit && shownRunning().length >= limit);
+    expect(shownRunning()).toHaveLength(limit);
     full.open();
     expect((await finish()).flatMap(statuses)).toEqual(Array(8).fill("completed"));
     expect(most).toBe(limit);
