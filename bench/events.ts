@@ -8,8 +8,7 @@ const SIZES_MB = [10, 50, 100];
 
 export async function benchEvents(rounds = 3): Promise<void> {
   const samples = new Samples();
-  await withStations([OURS], async ([station]) => {
-    if (!station) return;
+  await withStations([OURS], async (station) => {
     // Starts the parent, and loads what it needs to delegate.
     await station.overhead(1, { writeMs: 1500 });
     for (let round = 0; round < rounds; round++) {

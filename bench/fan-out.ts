@@ -5,6 +5,7 @@ import { Terminal } from "../test/rig/terminal.ts";
 import { until } from "../test/rig/until.ts";
 import { World } from "../test/rig/world.ts";
 import { megabytes } from "./measure.ts";
+import { printTable } from "./report.ts";
 import { median } from "./statistics.ts";
 
 const SIZES = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [100, 1000];
@@ -50,7 +51,7 @@ async function fanOut(world: World, terminal: Terminal, items: number): Promise<
   return echoes;
 }
 
-async function row(items: number): Promise<string> {
+async function row(items: number): Promise<string[]> {
   const world = await World.create();
   try {
     const terminal = await Terminal.open(world, 100, 40, { session: true });
@@ -61,20 +62,27 @@ async function row(items: number): Promise<string> {
     writeFileSync(`/proc/${pid}/clear_refs`, "5");
     const before = { at: performance.now(), cpu: processorMs(pid), mb: megabytes(pid, "VmRSS") };
     const echoes = await fanOut(world, terminal, items);
-    const figures = [
+    return [
+      String(items),
       `${((performance.now() - before.at) / items).toFixed(0)} ms`,
       `${((processorMs(pid) - before.cpu) / items).toFixed(1)} ms`,
       `${(((megabytes(pid, "VmHWM") - before.mb) * 1024) / items).toFixed(0)} KB`,
       `${median(echoes).toFixed(0)} ms, at worst ${Math.max(...echoes).toFixed(0)}`,
     ];
-    return `| ${items} | ${figures.join(" | ")} |`;
   } finally {
     world.destroy();
   }
 }
 
-console.log(
-  "| Items | Time a run | Parent's processor a run | Parent's peak memory a run | A typed word shows after |",
+const rows: string[][] = [];
+for (const items of SIZES) rows.push(await row(items));
+printTable(
+  [
+    "Items",
+    "Time a run",
+    "Parent's processor a run",
+    "Parent's peak memory a run",
+    "A typed word shows after",
+  ],
+  rows,
 );
-console.log("|---|---|---|---|---|");
-for (const items of SIZES) console.log(await row(items));

@@ -155,11 +155,11 @@ export class Station {
 
 export async function withStations(
   contenders: Contender[],
-  measure: (stations: Station[]) => Promise<void>,
+  measure: (...stations: Station[]) => Promise<void>,
 ): Promise<void> {
   const stations = await Promise.all(contenders.map(Station.create));
   try {
-    await measure(stations);
+    await measure(...stations);
   } finally {
     for (const { world } of stations) world.destroy();
   }

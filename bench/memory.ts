@@ -8,7 +8,7 @@ const FIGURE = "Memory per child";
 
 export async function benchMemory(rounds = 12): Promise<void> {
   const samples = new Samples();
-  await withStations(DELEGATORS, async (stations) => {
+  await withStations(DELEGATORS, async (...stations) => {
     // Starts each parent, and loads what it needs to delegate: that is not a child's memory.
     for (const station of stations) await station.overhead(1, {});
     for (let round = 0; round < rounds; round++) {

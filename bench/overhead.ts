@@ -16,7 +16,7 @@ const CALLS: [figure: string, children: number, pace: Pace][] = [
 
 export async function benchOverhead(rounds = 20): Promise<void> {
   const samples = new Samples();
-  await withStations(DELEGATORS, async (stations) => {
+  await withStations(DELEGATORS, async (...stations) => {
     // Round 0 fills the compile caches, and is not counted.
     for (let round = 0; round <= rounds; round++) {
       console.error(`round ${round} of ${rounds}`);

@@ -20,9 +20,9 @@ async function startPair(
 
 export async function benchStartUp(rounds = 60): Promise<void> {
   const samples = new Samples();
-  await withStations([BARE, ...EXTENSIONS], async ([bare, ...stations]) => {
+  await withStations([BARE, ...EXTENSIONS], async (bare, ...stations) => {
     // Round 0 fills the compile caches, and is not counted.
-    for (let round = 0; bare && round <= rounds; round++) {
+    for (let round = 0; round <= rounds; round++) {
       for (const station of stations) {
         const { alone, loaded } = await startPair(bare, station, round % 2 === 0);
         if (round === 0) continue;

@@ -1,9 +1,11 @@
 // What a set of samples can be said to show.
 
 export class Samples {
+  readonly rows = new Set<string>();
   private readonly lists = new Map<string, number[]>();
 
   add(row: string, figure: string, value: number): void {
+    this.rows.add(row);
     this.lists.set(`${row}: ${figure}`, [...this.of(row, figure), value]);
   }
 

@@ -9,9 +9,9 @@ const LEAST_MS = 3 * CHILD_MS;
 
 export async function benchWaves(rounds = 30): Promise<void> {
   const samples: number[] = [];
-  await withStations([EIGHT_WIDE], async ([station]) => {
+  await withStations([EIGHT_WIDE], async (station) => {
     // Round 0 fills the compile caches, and is not counted.
-    for (let round = 0; station && round <= rounds; round++) {
+    for (let round = 0; round <= rounds; round++) {
       const ms = await station.overhead(24, { writeMs: 8000, childMs: CHILD_MS });
       if (round > 0) samples.push(ms / LEAST_MS);
     }

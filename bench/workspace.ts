@@ -7,8 +7,8 @@ import { join } from "node:path";
 import type { RpcPi } from "../test/rig/rpc.ts";
 import { World } from "../test/rig/world.ts";
 import { IGNORED_FILES, makeLargeRepository, runGit, TRACKED_FILES } from "./large-repository.ts";
-import { printTargets } from "./report.ts";
-import { median, ratios } from "./statistics.ts";
+import { printTable, printTargets, whole } from "./report.ts";
+import { median, ratios, Samples } from "./statistics.ts";
 
 const WRITE_MS = 1500;
 
@@ -80,9 +80,10 @@ async function inNewPi(world: World, work: (pi: RpcPi) => Promise<void>): Promis
 
 export async function benchWorkspaces(rounds = 9): Promise<void> {
   const [large, small] = await Promise.all([World.create(), World.create()]);
-  const samples = new Map<string, Timing[]>();
-  const record = (name: string, timing: Timing): void => {
-    samples.set(name, [...(samples.get(name) ?? []), timing]);
+  const samples = new Samples();
+  const record = (name: string, { startMs, endMs }: Timing): void => {
+    samples.add(name, "start", startMs);
+    if (endMs !== undefined) samples.add(name, "end", endMs);
   };
   let copied = 0;
   let madeForReaders = 0;
@@ -117,29 +118,21 @@ export async function benchWorkspaces(rounds = 9): Promise<void> {
   printFigures(samples, copied, madeForReaders);
 }
 
-function printFigures(
-  samples: Map<string, Timing[]>,
-  copied: number,
-  madeForReaders: number,
-): void {
-  const figure = (name: string, part: keyof Timing): number =>
-    median((samples.get(name) ?? []).flatMap((timing) => timing[part] ?? []));
-  const shown = (ms: number): string =>
-    Number.isNaN(ms) ? "" : `${Math.round(ms).toLocaleString("en")} ms`;
-
+function printFigures(samples: Samples, copied: number, madeForReaders: number): void {
   console.log(
     `\n${TRACKED_FILES} tracked and ${IGNORED_FILES} ignored files, load ${loadavg()[1]?.toFixed(1)}\n`,
   );
-  console.log("| | Start | End |\n|---|---|---|");
-  for (const name of samples.keys()) {
-    console.log(
-      `| ${name} | ${shown(figure(name, "startMs"))} | ${shown(figure(name, "endMs"))} |`,
-    );
-  }
+  printTable(
+    ["", "Start", "End"],
+    [...samples.rows].map((name) => [
+      name,
+      whole(median(samples.of(name, "start")), "ms"),
+      whole(median(samples.of(name, "end")), "ms"),
+    ]),
+  );
 
-  const starts = (name: string): number[] =>
-    (samples.get(name) ?? []).map(({ startMs }) => startMs);
-  const againstGit = (name: string): number[] => ratios(starts(name), starts(WORKTREE));
+  const againstGit = (name: string): number[] =>
+    ratios(samples.of(name, "start"), samples.of(WORKTREE, "start"));
   printTargets([
     [`First isolated run, against ${WORKTREE}`, againstGit(FIRST), 1.5],
     [`Later isolated runs, against ${WORKTREE}`, againstGit(LATER), 0.5],
