@@ -74,6 +74,27 @@ test("runs at the same time never share a process, and later ones take theirs ov
   await expectNoChildren(world);
 });
 
+test("runs that end together hand their processes on, and no more are booted", async ({
+  world,
+}) => {
+  const width = 4;
+  const seen = new Set();
+  let asked = 0;
+  world.settings({ maxParallel: width });
+  world.child = async () => {
+    const endOfWave = Math.ceil(++asked / width) * width;
+    await until(() => asked >= endOfWave);
+    for (const { name, pid } of world.children()) if (name === "pi") seen.add(pid);
+    return "done";
+  };
+
+  const [outcome] = await inOneTurn(world, { tasks: tasks("planner", ..."abcdefghijklmnop") });
+
+  expect(statuses(outcome)).toEqual(Array(16).fill("completed"));
+  // One more has booted ahead for the queue.
+  expect(seen.size).toBe(width + 1);
+});
+
 test("a process that handed in a typed answer serves a run without one", async ({ world }) => {
   world.child = (request) =>
     request.tools.includes("submit") && request.toolResults.length > 0

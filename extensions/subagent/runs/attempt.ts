@@ -41,7 +41,7 @@ export interface Services extends Surroundings {
 
 /** One child, from its start until it is out of the way. */
 export class Attempt {
-  hasChild = false;
+  hasClaimedChild = false;
   private readonly begun = Promise.withResolvers<void>();
   private readonly launched = Promise.withResolvers<Child>();
 
@@ -59,8 +59,9 @@ export class Attempt {
   async perform(order: Order): Promise<Outcome | undefined> {
     const { inbox, workspace, limits } = this.work;
     workspace.beforeAttempt();
+    // From here on: while a used process starts afresh for it, no second one may be held for it.
+    this.hasClaimedChild = true;
     const child = await this.services.drivers.start(order, this.listener());
-    this.hasChild = true;
     this.launched.resolve(child);
     inbox.forwardTo(child);
     limits.whenNear((limit) =>

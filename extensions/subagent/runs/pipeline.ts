@@ -37,7 +37,7 @@ export class Pipeline {
 
   /** The run has its slot, and is getting ready for its first child. */
   get awaitsChild(): boolean {
-    return this.run.record.status === "running" && !this.attempt?.hasChild;
+    return this.run.record.status === "running" && !this.attempt?.hasClaimedChild;
   }
 
   /** Resolves once the run has its verdict, its child is out of the way and its changes are stored. */
