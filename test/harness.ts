@@ -48,6 +48,9 @@ export function steps(...replies) {
     `tools said: ${toolResults.join(" | ")}`;
 }
 
+export const tellsPid = steps(bash("echo $PPID"));
+export const servedBy = ({ results }) => results.map(({ output }) => Number(/\d+/.exec(output)[0]));
+
 /** A promise that a test opens when it is ready. */
 export function gate() {
   const { promise, resolve } = Promise.withResolvers();

@@ -5,9 +5,11 @@ import {
   expect,
   expectNoChildren,
   gate,
+  servedBy,
   statuses,
   steps,
   tasks,
+  tellsPid,
   test,
   until,
 } from "./harness.ts";
@@ -17,8 +19,6 @@ const pids = (world) =>
     .children()
     .filter(({ name }) => name === "pi")
     .map(({ pid }) => pid);
-const tellsPid = steps(bash("echo $PPID"));
-const servedBy = ({ results }) => results.map(({ output }) => Number(/\d+/.exec(output)[0]));
 
 /** The model has written the call's arguments, and finishes the call when the test says so. */
 async function writing(world, args, settings = {}, how = "start") {

@@ -5,15 +5,14 @@ import {
   expect,
   expectNoChildren,
   gate,
+  servedBy,
   statuses,
   steps,
   tasks,
+  tellsPid,
   test,
   until,
 } from "./harness.ts";
-
-const servedBy = ({ results }) => results.map(({ output }) => Number(/\d+/.exec(output)[0]));
-const tellsPid = steps(bash("echo $PPID"));
 
 /** Delegates call after call in one turn of the parent. */
 async function inOneTurn(world, ...calls) {
