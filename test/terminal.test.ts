@@ -38,6 +38,7 @@ test("start in the background, chat, steer, press Esc while the result waits, an
       return {
         calls: [{ name: "subagent", args: { agent: "scout", task: "look", background: true } }],
       };
+    if (last.text === "thanks") return "You are welcome";
     return last.text === "ramble" ? { text: "Rambling on", holdText: never } : `heard ${last.role}`;
   };
   terminal.enter("start");
@@ -61,7 +62,7 @@ test("start in the background, chat, steer, press Esc while the result waits, an
   terminal.enter("any news");
   await terminal.shows(/✓ scout-1 completed.*FOUND after "look left".*heard user/s);
   terminal.enter("thanks");
-  await terminal.shows(/thanks.*heard user/s);
+  await terminal.shows(/thanks.*You are welcome/s);
   expect(world.parentRequests).toHaveLength(requests + 2);
   expect(timesSeen(world, "FOUND")).toBe(1);
   await until(() => !terminal.screen().includes("kept for your next prompt"));
