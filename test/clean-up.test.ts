@@ -14,6 +14,7 @@ import {
   gate,
   needs,
   needsSandbox,
+  piPids,
   steps,
   test,
   tool,
@@ -127,7 +128,7 @@ describe.skipIf(process.platform !== "linux")("clean-up", () => {
       if (/nested|both/.test(how)) process.kill(nested.pid, "SIGKILL");
       if (/of pi|both/.test(how)) await pi.crash();
       await daemons.gone("litter");
-      await until(() => !world.children().some(({ name }) => name === "pi"));
+      await until(() => piPids(world).length === 0);
       // A sweep that had doomed it would kill it within the watchdog's grace.
       await expect(until(() => !daemons.isAlive("server"), 3500)).rejects.toThrow();
     },

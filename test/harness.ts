@@ -48,6 +48,11 @@ export function steps(...replies) {
     `tools said: ${toolResults.join(" | ")}`;
 }
 
+export const piPids = (world) =>
+  world
+    .children()
+    .filter(({ name }) => name === "pi")
+    .map(({ pid }) => pid);
 export const tellsPid = steps(bash("echo $PPID"));
 export const servedBy = ({ results }) => results.map(({ output }) => Number(/\d+/.exec(output)[0]));
 

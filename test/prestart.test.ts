@@ -5,6 +5,7 @@ import {
   expect,
   expectNoChildren,
   gate,
+  piPids,
   servedBy,
   statuses,
   steps,
@@ -13,12 +14,6 @@ import {
   test,
   until,
 } from "./harness.ts";
-
-const pids = (world) =>
-  world
-    .children()
-    .filter(({ name }) => name === "pi")
-    .map(({ pid }) => pid);
 
 /** The model has written the call's arguments, and finishes the call when the test says so. */
 async function writing(world, args, settings = {}, how = "start") {
@@ -51,7 +46,7 @@ test("children boot while the call is written, call no model, and serve one run 
 }) => {
   const { boots, finish } = await writing(world, { tasks: tasks("worker", ..."abcdef") });
   await until(() => boots() === 4);
-  const early = pids(world);
+  const early = piPids(world);
   expect(world.requests).toHaveLength(1);
   const served = servedBy(await finish());
   expect(served.slice(0, 4).sort()).toEqual(early.sort());
@@ -65,9 +60,9 @@ test("one child boots ahead of a list that may still grow, and goes when it does
 }) => {
   const { boots, finish } = await writing(world, { tasks: tasks("worker", "a", "b") });
   await until(() => boots() === 3);
-  const early = pids(world);
+  const early = piPids(world);
   world.child = async (request) => {
-    await until(() => pids(world).length <= 2);
+    await until(() => piPids(world).length <= 2);
     return tellsPid(request);
   };
   const served = servedBy(await finish());
@@ -85,10 +80,10 @@ test("the next queued task's child boots while others run, within maxConcurrent"
     { maxConcurrent: 1 },
   );
   await until(() => boots() === 1);
-  expect(pids(world)).toHaveLength(1);
+  expect(piPids(world)).toHaveLength(1);
   let duringFirst;
   world.child = async (request) => {
-    duringFirst ??= await until(() => boots() === 2 && pids(world));
+    duringFirst ??= await until(() => boots() === 2 && piPids(world));
     return tellsPid(request);
   };
   expect(
@@ -103,7 +98,7 @@ test.for(["credentials", "extensions", "death"])(
   async (change, { world }) => {
     const { boots, finish } = await writing(world, { agent: "worker", task: "a" });
     await until(() => boots() === 1);
-    const [early] = pids(world);
+    const [early] = piPids(world);
     if (change === "credentials")
       world.write(join(world.agentDir, "auth.json"), {
         scripted: { type: "api_key", key: "new-key" },

@@ -11,6 +11,7 @@ import {
   gate,
   LONG_TIMEOUT_MS,
   needs,
+  piPids,
   steps,
   test,
   until,
@@ -72,7 +73,7 @@ describe.skipIf(process.platform !== "linux").concurrent("no process is left", (
 
   test("after SIGKILL of the child", async ({ world }) => {
     const { finish } = await entrench(world);
-    process.kill(world.children().find(({ name }) => name === "pi").pid, "SIGKILL");
+    process.kill(piPids(world)[0], "SIGKILL");
     expect((await finish())[0].text).toMatch(/failed.*killed by SIGKILL.*leftover/s);
     await expectNoChildren(world);
   });

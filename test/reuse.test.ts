@@ -5,6 +5,7 @@ import {
   expect,
   expectNoChildren,
   gate,
+  piPids,
   servedBy,
   statuses,
   steps,
@@ -83,7 +84,7 @@ test("runs that end together hand their processes on, and no more are booted", a
   world.child = async () => {
     const endOfWave = Math.ceil(++asked / width) * width;
     await until(() => asked >= endOfWave);
-    for (const { name, pid } of world.children()) if (name === "pi") seen.add(pid);
+    for (const pid of piPids(world)) seen.add(pid);
     return "done";
   };
 
@@ -142,7 +143,7 @@ test("a process that died while it waited is replaced", async ({ world }) => {
   world.child = tellsPid;
   world.parent = async ({ toolResults }) => {
     if (toolResults.length === 1) {
-      const [{ pid }] = world.children().filter(({ name }) => name === "pi");
+      const [pid] = piPids(world);
       process.kill(pid, "SIGKILL");
       await until(() => !existsSync(join("/proc", String(pid))));
     }
@@ -165,7 +166,7 @@ test("once a model's call has arrived whole, a child boots as the turn begins, a
   const finishTurn = gate();
   world.parent = () => ({ holdText: finishTurn, text: "No call." });
   const finished = await pi.begin("go on");
-  await until(() => world.children().some(({ name }) => name === "pi"));
+  await until(() => piPids(world).length > 0);
   finishTurn.open();
   await finished();
 
