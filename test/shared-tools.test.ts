@@ -65,13 +65,15 @@ test("MCP tools run on the parent's connection, with images, errors, progress an
   const [{ results }] = await finish();
   expect(mcpTools(world)).toEqual(["mcp__docs__erase", "mcp__docs__lookup"]);
   expect(JSON.stringify(world.childRequests[1].body)).toContain("data:image/png;base64,");
-  expect(readFileSync(results[0].transcriptPath, "utf8").match(/"isError":\w+/g)).toEqual([
-    '"isError":false',
-    '"isError":true',
-  ]);
+  const transcript = readFileSync(results[0].transcriptPath, "utf8");
+  const errorFlags = transcript.match(/(?<="isError":)\w+/g).join(" ");
+  // The child may or may not record the cancelled call's error before it is ended.
+  expect(["false true", "false true true"]).toContain(errorFlags);
+  expect(results[0].status).toBe("killed");
   await until(() => log().includes("cancelled"));
   expect(log()).toEqual(["start", "cancelled"]);
   await expectNoChildren(world);
+  expect(world.childRequests).toHaveLength(3);
 });
 
 test("at the default exposure, a child reaches them through codemode, with structured results", async ({
