@@ -68,7 +68,14 @@ const anyEvent = fc.oneof(
   fc.constant({
     type: "nested",
     results: [
-      { id: "below-1", round: 1, status: "running", changedFiles: [], transcriptPath: "t" },
+      {
+        id: "below-1",
+        round: 1,
+        status: "running",
+        changedFiles: [],
+        children: [],
+        transcriptPath: "t",
+      },
     ],
   }),
   fc

@@ -8,6 +8,7 @@ import { type Changes, type Ending, isLive, resultsIn, runKey } from "../protoco
 import type { RunRecord } from "../store/record.ts";
 import { KB, MB } from "../text/format.ts";
 import { addUsage } from "../text/usage.ts";
+import { reportedAfterStop, withNoneLive } from "./descendants.ts";
 
 // Bounds on what a run keeps in memory. Its transcript has the rest.
 const MAX_EARLIER_TEXT = 32 * KB;
@@ -149,8 +150,9 @@ function progress(state: RunState, event: RunEvent): RunState {
         data: undefined,
         toolCalls: [],
       }));
+      const current = state.verdict ? reportedAfterStop(reported, record.children) : reported;
       const children = new Map(
-        [...record.children, ...reported].map((result) => [runKey(result), result]),
+        [...record.children, ...current].map((result) => [runKey(result), result]),
       );
       const changedFiles = reported
         .flatMap((result) => result.changedFiles)
@@ -185,11 +187,7 @@ export function advance(state: RunState, event: RunEvent): RunState {
     case "end": {
       if (!live || !verdict) return state;
       const last = snapshot(state);
-
-      // Whatever it had delegated went down with it.
-      const children = last.children.map((child) =>
-        isLive(child) ? { ...child, status: "killed" as const } : child,
-      );
+      const children = withNoneLive(last.children);
       const ended = { ...last, ...verdict, children, endedAt: event.at };
       return { ...initialState(ended), notes: state.notes };
     }
