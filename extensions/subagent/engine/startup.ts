@@ -4,14 +4,7 @@ import { existsSync } from "node:fs";
 import { namesIn, owedDir, sessionRunsDir, workspacesDir } from "../config/paths.ts";
 import type { Host } from "../host/host.ts";
 import { resultsInEntry } from "../protocol/result.ts";
-
-function isGone(pid: number): boolean {
-  try {
-    return !process.kill(pid, 0);
-  } catch {
-    return true;
-  }
-}
+import { isAbandonedWorkspace } from "../store/owner.ts";
 
 export function hasUnfinishedBusiness({ conversation, depth }: Host): boolean {
   const runsDir = sessionRunsDir(conversation.id);
@@ -20,9 +13,7 @@ export function hasUnfinishedBusiness({ conversation, depth }: Host): boolean {
     !existsSync(runsDir) &&
     conversation.entries().some((entry) => resultsInEntry(entry).length > 0);
   try {
-    const owners =
-      depth === 0 ? namesIn(workspacesDir()).map((name) => Number.parseInt(name, 10)) : [];
-    const findsCrash = owners.some((pid) => pid > 0 && isGone(pid));
+    const findsCrash = depth === 0 && namesIn(workspacesDir()).some(isAbandonedWorkspace);
     return namesRunsElsewhere || findsCrash || namesIn(owedDir(runsDir)).length > 0;
   } catch {
     // The engine says what cannot be read.

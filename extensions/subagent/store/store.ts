@@ -8,7 +8,7 @@ import { onExit } from "signal-exit";
 import writeFileAtomic from "write-file-atomic";
 import { namesIn, owedDir } from "../config/paths.ts";
 import { isLive, runKey } from "../protocol/result.ts";
-import { isOtherLiveProcess, NOBODY, SELF } from "./owner.ts";
+import { isOtherLiveProcess, NOBODY, ownName } from "./owner.ts";
 import { RECORD_VERSION, type RunRecord, recordSchema } from "./record.ts";
 import { Transcript, transcriptPath } from "./transcript.ts";
 
@@ -95,7 +95,7 @@ export class Store {
     );
     const round = Math.max(record.round, ...taken) + 1;
     try {
-      fs.symlinkSync(SELF, join(dir, `claim-${round}`));
+      fs.symlinkSync(ownName(), join(dir, `claim-${round}`));
     } catch (error) {
       // On a disk that takes nothing, no other pi can write a round either.
       if ((error as NodeJS.ErrnoException).code === "EEXIST")
@@ -156,7 +156,7 @@ export class Store {
     // Nothing can resume from a temporary folder.
     if (!this.root || dir !== join(this.root, record.id)) return;
     const key = runKey(record);
-    const marker = join(owedDir(this.root), `${key}@${SELF}`);
+    const marker = join(owedDir(this.root), `${key}@${ownName()}`);
     if (record.delivery === "owed" && !this.marked.has(key)) {
       fs.mkdirSync(owedDir(this.root), PRIVATE_DIR);
       fs.writeFileSync(marker, "", PRIVATE_FILE);
@@ -177,7 +177,7 @@ export class Store {
       const stored = isOtherLiveProcess(owner) ? undefined : this.read(id, `record-${round}.json`);
       if (!stored) return [];
       try {
-        fs.renameSync(join(folder, marker), join(folder, `${id}.${round}@${SELF}`));
+        fs.renameSync(join(folder, marker), join(folder, `${id}.${round}@${ownName()}`));
       } catch (error) {
         // On a read-only disk the result is still owed.
         if ((error as NodeJS.ErrnoException).code === "ENOENT") return [];
@@ -234,7 +234,7 @@ export class Store {
     for (const key of this.marked) {
       const marker = join(owedDir(this.root ?? ""), key);
       try {
-        fs.renameSync(`${marker}@${SELF}`, `${marker}@${NOBODY}`);
+        fs.renameSync(`${marker}@${ownName()}`, `${marker}@${NOBODY}`);
       } catch {
         // It frees itself when this process exits.
       }

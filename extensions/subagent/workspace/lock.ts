@@ -1,13 +1,18 @@
 // One pi at a time changes a working tree. The lock is a link that names its owner, so it is made
 // in one step, and one that a crash left is known for what it is.
 
-import { readlinkSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { lstatSync, lutimesSync, readlinkSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { namesIn, workspacesDir } from "../config/paths.ts";
-import { isOtherLiveProcess, SELF } from "../store/owner.ts";
+import { isGone, ownName, stateOf } from "../store/owner.ts";
+import { formatDuration } from "../text/format.ts";
 
 const POLL_MS = 50;
+/** The holder touches its lock this often, as a sign of life for those who cannot see its process. */
+const HEARTBEAT_MS = 2000;
+/** Longer than the minute for which NFS may cache a file's times. */
+const MAX_SILENCE_MS = 90_000;
 
 function ownerOf(lock: string): string | undefined {
   try {
@@ -19,7 +24,7 @@ function ownerOf(lock: string): string | undefined {
 
 function tryToTake(lock: string): boolean {
   try {
-    symlinkSync(SELF, lock);
+    symlinkSync(ownName(), lock);
     return true;
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
@@ -27,8 +32,36 @@ function tryToTake(lock: string): boolean {
   }
 }
 
-const isAbandoned = (owner: string | undefined): boolean =>
-  owner !== undefined && owner !== SELF && !isOtherLiveProcess(owner);
+const isAbandoned = (owner: string | undefined): boolean => owner !== undefined && isGone(owner);
+
+function touch(lock: string): void {
+  try {
+    lutimesSync(lock, new Date(), new Date());
+  } catch {
+    // A waiter that misses the heartbeat gives up, which harms nothing.
+  }
+}
+
+/** Returns a function that tells how long the lock has been untouched. Only our own clock is trusted. */
+function silenceTimer(lock: string): () => number {
+  let lastTouch: number | undefined;
+  let noticedAt = performance.now();
+  return () => {
+    const touchedAt = lstatSync(lock, { throwIfNoEntry: false })?.mtimeMs;
+    if (touchedAt !== lastTouch) {
+      lastTouch = touchedAt;
+      noticedAt = performance.now();
+    }
+    return performance.now() - noticedAt;
+  };
+}
+
+/** The lock is not broken, because its owner may only be suspended, in the middle of a landing. */
+function silentOwnerError(root: string, lock: string): Error {
+  return new Error(
+    `${root} is locked by a pi on another machine or in another container, which has shown no sign of life for ${formatDuration(MAX_SILENCE_MS)}. If that pi has ended, check the tree for a half-applied change, delete ${lock}, and apply again`,
+  );
+}
 
 /** Call only once what their owners left half done is mended. */
 export function removeAbandonedLocks(): void {
@@ -47,14 +80,21 @@ export async function withTreeLock<Result>(
   const { dev, ino } = statSync(root);
   const lock = join(workspacesDir(), `lock-${dev}-${ino}`);
 
+  const silenceMs = silenceTimer(lock);
   while (!tryToTake(lock)) {
-    if (isAbandoned(ownerOf(lock))) await afterCrash();
+    const owner = ownerOf(lock);
+    const state = owner && stateOf(owner);
+    if (state === "unseen" && silenceMs() > MAX_SILENCE_MS) throw silentOwnerError(root, lock);
+    if (state === "gone") await afterCrash();
     else await sleep(POLL_MS, undefined, { signal });
   }
 
+  const heartbeat = setInterval(touch, HEARTBEAT_MS, lock).unref();
   try {
     return await work();
   } finally {
-    rmSync(lock, { force: true });
+    clearInterval(heartbeat);
+    // The user may have deleted the lock while this pi was suspended, and another may hold it now.
+    if (ownerOf(lock) === ownName()) rmSync(lock, { force: true });
   }
 }

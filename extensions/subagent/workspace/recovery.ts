@@ -1,10 +1,10 @@
 // What a pi that crashed left in its workspaces: half a landing, and work that is not stored yet.
 
-import { randomUUID } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { existsSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { namesIn, workspacesDir } from "../config/paths.ts";
-import { isOtherLiveProcess, SELF } from "../store/owner.ts";
+import { isAbandonedWorkspace, ownName } from "../store/owner.ts";
 import { messageOf } from "../text/format.ts";
 import { Checkout, removeFolder } from "./checkout.ts";
 import { saveSideWork } from "./history.ts";
@@ -13,9 +13,11 @@ import { removeAbandonedLocks } from "./lock.ts";
 import { fold, saveChangeSet, unmergedName } from "./shelf.ts";
 import { Vault } from "./vault.ts";
 
-const OWNED = /^([\d-]+)_[\da-f-]{36}$/;
-
-export const newWorkspaceName = (): string => `${SELF}_${randomUUID()}`;
+/** It is short, because a checkout's path ends up in shebangs and socket paths, which have limits. */
+export function newWorkspaceName(): string {
+  const name = `${ownName()}_${randomBytes(2).toString("hex")}`;
+  return existsSync(join(workspacesDir(), name)) ? newWorkspaceName() : name;
+}
 
 function checkoutsIn(vault: Vault): Checkout[] {
   return namesIn(vault.dir)
@@ -66,8 +68,7 @@ async function mend(dir: string): Promise<string[]> {
 export async function mendCrashes(): Promise<string[]> {
   const news: string[] = [];
   for (const name of namesIn(workspacesDir())) {
-    const owner = OWNED.exec(name)?.[1];
-    if (owner === undefined || owner === SELF || isOtherLiveProcess(owner)) continue;
+    if (!isAbandonedWorkspace(name)) continue;
 
     const dir = join(workspacesDir(), newWorkspaceName());
     try {
