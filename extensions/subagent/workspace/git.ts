@@ -51,7 +51,9 @@ export async function git(
   });
 
   signal?.throwIfAborted();
-  if (exitCode === 0 || (exitCode === 1 && mayDisagree && !stderr)) return stdout;
+  // A setting can make git warn at every start, so only an error turns the answer into a failure.
+  const disagrees = exitCode === 1 && (stdout !== "" || !/^(error|fatal):/m.test(stderr));
+  if (exitCode === 0 || (mayDisagree && disagrees)) return stdout;
   if (code === "ENOENT")
     throw new Error(existsSync(cwd) ? "git is not installed" : `${cwd} is gone`);
   throw new Error(`git failed: ${oneLine(shownName(stderr) || (shortMessage ?? ""), 400)}`);

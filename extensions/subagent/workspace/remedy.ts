@@ -1,0 +1,59 @@
+// A script that takes a checkout back to where its child started, with the child's own edits.
+// No one git command does that from every state, least of all after a stash was dropped.
+
+import { writeFileSync } from "node:fs";
+import { join, relative } from "node:path";
+import { commandLine, quote } from "../text/shell.ts";
+import { shownName } from "./git.ts";
+import { type CheckoutPaths, LENT_INDEX, type Loan } from "./loans.ts";
+import { SETTLED_STASHES } from "./reflog.ts";
+import type { Tree, Vault } from "./vault.ts";
+
+function restoreRepository(folder: string, loan: Loan): string[] {
+  const { workTree, gitDir, branch, commit } = loan;
+  const entry = quote(join(folder, workTree, ".git"));
+  const pointer = quote(`gitdir: ${relative(workTree, gitDir)}`);
+  const ref = branch && shownName(branch);
+  const git = (...args: string[]): string => commandLine(["git", "--git-dir=.", ...args]);
+  const head = ref
+    ? [
+        commit ? git("update-ref", ref, commit) : git("update-ref", "-d", ref),
+        git("symbolic-ref", "HEAD", ref),
+      ]
+    : [git("update-ref", "--no-deref", "HEAD", commit ?? "")];
+
+  return [
+    `cd ${quote(join(folder, gitDir))}`,
+    ...head,
+    // A switch to a branch without this submodule takes its `.git` file away.
+    `if [ ! -e ${entry} ]; then printf '%s\\n' ${pointer} > ${entry}; fi`,
+    `if [ -f ${LENT_INDEX} ]; then cp -p ${LENT_INDEX} index; else rm -f index; fi`,
+    // What the child does from here on is judged afresh.
+    "rm -rf logs/HEAD MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD rebase-merge rebase-apply sequencer",
+    `if [ -f logs/refs/stash ]; then cp logs/refs/stash ${SETTLED_STASHES}; fi`,
+  ];
+}
+
+/** Returns the command that runs it. */
+export async function writeRemedy(
+  vault: Vault,
+  { dir, folder }: CheckoutPaths,
+  loans: Loan[],
+  { from, to }: { from: Tree; to: Tree },
+): Promise<string> {
+  const [script = "", patch = ""] = ["sh", "patch"].map((end) => join(dir, `put-right.${end}`));
+  await vault.git(["diff-tree", "-r", "--binary", "--no-renames", `--output=${patch}`, from, to]);
+
+  // Through the vault, no filter or line-ending rule has a say.
+  const inVault = ["git", `--git-dir=${vault.dir}`, "--work-tree=."];
+  const apply = ["apply", "--whitespace=nowarn", patch];
+  const lines = [
+    "set -e",
+    `cd ${quote(folder)}`,
+    commandLine([...inVault, ...apply]),
+    ...loans.flatMap((loan) => restoreRepository(folder, loan)),
+    "echo 'You are back where you started, with your own edits.'",
+  ];
+  writeFileSync(script, `${lines.join("\n")}\n`);
+  return commandLine(["sh", script]);
+}
