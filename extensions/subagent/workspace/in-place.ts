@@ -17,7 +17,7 @@ export class InPlace implements Workspace {
   private readonly writer: Writer;
 
   private readonly namingCalls = new Set<string>();
-  private start: Snapshot = { tree: "", leftOut: [] };
+  private start: Snapshot = { tree: "", leftOut: [], unreadable: [] };
   private mark = new Map<string, number>();
   /** A call's event can arrive after the call has done its work. It cannot have begun before this. */
   private earliestCall = 0;
@@ -77,10 +77,11 @@ export class InPlace implements Workspace {
     const { root } = repository;
     const end = await timeline.look();
 
-    // A file that only became ignored, or stopped being so, was neither made nor deleted.
-    const [wasLeftOut, isLeftOut] = [coveredBy(this.start.leftOut), coveredBy(end.leftOut)];
+    // A file that only became ignored or unreadable, or stopped being so, was neither made nor deleted.
+    const unreadable = [...new Set([...this.start.unreadable, ...end.unreadable])];
+    const isLeftOut = coveredBy([...this.start.leftOut, ...end.leftOut, ...unreadable]);
     const all = (await vault.compare(this.start.tree, end.tree)).filter(
-      ({ name }) => !wasLeftOut(name) && !isLeftOut(name),
+      ({ name }) => !isLeftOut(name),
     );
     const {
       own = [],
@@ -102,9 +103,15 @@ export class InPlace implements Workspace {
     return {
       files: [...new Set([...named, ...files])],
       changes: summaryOf(set ? [set] : []),
-      notes: notesOn(contested, foreign),
+      notes: [...notesOn(contested, foreign), ...notesOnUnreadable(unreadable)],
     };
   }
+}
+
+function notesOnUnreadable(names: string[]): Note[] {
+  if (names.length === 0) return [];
+  const text = `Left out of its diff and undo, for lack of permission to read: ${listSome(names.map(shownName), 10)}.`;
+  return [note("setup", text)];
 }
 
 function notesOn(contested: FileChange[], foreign: FileChange[]): Note[] {

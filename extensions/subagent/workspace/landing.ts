@@ -13,8 +13,9 @@ import {
 import { join } from "node:path";
 import { listSome } from "../text/format.ts";
 import { shownName } from "./git.ts";
-import type { Repository } from "./repository.ts";
+import { foldersAbove, type Repository } from "./repository.ts";
 import { type Draft, preparePlace, shelve, writeChangeSet } from "./shelf.ts";
+import { respellingsFor } from "./spelling.ts";
 import { newStage, removeStage, type Swap, swapBack, swapIn } from "./swap.ts";
 import type { Tree, Vault } from "./vault.ts";
 
@@ -53,11 +54,13 @@ export async function land(vault: Vault, repository: Repository, landing: Landin
   const dir = landingDir(vault);
   const files = await vault.compare(from, to);
   const names = steps.map(({ name }) => name);
+  const folders = files.flatMap(({ name, before }) => (before ? [] : foldersAbove(name)));
   const journal: Journal = {
     root,
     rootInode: statSync(root).ino,
     stage: newStage(repository),
     files,
+    respellings: respellingsFor(root, folders),
     names,
     place,
   };

@@ -18,6 +18,7 @@ import { isFolder, isWithin } from "../config/paths.ts";
 import { listSome } from "../text/format.ts";
 import { onDisk, shownName } from "./git.ts";
 import { foldersAbove, type Repository } from "./repository.ts";
+import { type Respelling, respellFolders, Survey, statsOf } from "./spelling.ts";
 import { type FileChange, objectOf, type Version } from "./vault.ts";
 
 const LINK = "120000";
@@ -28,19 +29,13 @@ export interface Swap {
   /** On the tree's own disk. `new/` has the files to put in, and `old/` gets those that they replace. */
   stage: string;
   files: FileChange[];
+  /** Folders that the disk spells otherwise than the new files do. Older journals have none. */
+  respellings?: Respelling[];
 }
 
 export class Conflict extends Error {
   constructor(readonly files: string[]) {
     super(`conflict in ${listSome(files.map(shownName), 20)}`);
-  }
-}
-
-function statsOf(path: Buffer): ReturnType<typeof lstatSync> {
-  try {
-    return lstatSync(path);
-  } catch {
-    return undefined;
   }
 }
 
@@ -109,8 +104,17 @@ function putIn(fresh: Buffer, target: Buffer, name: string): void {
 
 /** Throws at the first file that is not as expected, with the swap half done. */
 export function swapIn(swap: Swap): void {
-  const { root, stage, files } = swap;
+  const { root, stage, files, respellings = [] } = swap;
+  // Somebody may have changed the case of a name since the snapshot.
+  const survey = new Survey(root);
+  const renamed = files.find(({ name, before }) => before && survey.spell(name) !== name);
+  if (renamed) throw new Conflict([renamed.name]);
+
   mkdirSync(join(stage, "old"), { recursive: true });
+  respellFolders(
+    root,
+    respellings.map(({ to }) => to),
+  );
   const removalsFirst = [...files.entries()].sort(
     ([, a], [, b]) => Number(Boolean(a.after)) - Number(Boolean(b.after)),
   );
@@ -137,7 +141,7 @@ export function swapIn(swap: Swap): void {
 
 /** Takes back a swap from any point. Returns the files that somebody has changed since, which stay. */
 export function swapBack(swap: Swap): string[] {
-  const { root, stage, files } = swap;
+  const { root, stage, files, respellings = [] } = swap;
   const changedSince: string[] = [];
 
   for (const [index, { name, before, after }] of files.entries()) {
@@ -159,6 +163,11 @@ export function swapBack(swap: Swap): string[] {
     makeFoldersFor(root, name);
     renameSync(oldCopy(swap, index), onDisk(root, name));
   }
+
+  respellFolders(
+    root,
+    respellings.map(({ from }) => from),
+  );
   return [...new Set(changedSince)];
 }
 

@@ -1,12 +1,12 @@
 // Who changed what in the user's own tree. A file is put down to a writer if, each time that it
 // changed, that writer and no other had a call under way that could have done it.
 
-import { lstatSync } from "node:fs";
 import { MB } from "../text/format.ts";
 import { Turns } from "../text/turns.ts";
 import { onDisk } from "./git.ts";
 import { foldersAbove } from "./repository.ts";
 import { Camera, type Snapshot } from "./snapshot.ts";
+import { Survey, statsOf } from "./spelling.ts";
 import type { Tree, Vault } from "./vault.ts";
 
 /** Larger files are not followed: each version would have to be stored. */
@@ -90,10 +90,11 @@ export class Timeline {
       const snapshot = await this.camera.take(signal);
 
       const { latest = { tree: snapshot.tree, at } } = this;
+      const survey = new Survey(this.root);
       for (const { name } of await this.vault.compare(latest.tree, snapshot.tree)) {
         this.changedAt.set(name, [
           ...(this.changedAt.get(name) ?? []),
-          this.timeOf(name, latest.at),
+          this.timeOf(name, latest.at, survey),
         ]);
       }
       this.latest = { tree: snapshot.tree, at };
@@ -144,16 +145,21 @@ export class Timeline {
     return rivals.length > 0 ? "contested" : "own";
   }
 
-  /** A file that is gone went after the last look, and no later than its folder last changed. */
-  private timeOf(name: string, lastLook: number): Span {
-    for (const candidate of [name, ...foldersAbove(name).reverse(), ""]) {
-      try {
-        const { ctimeMs } = lstatSync(onDisk(this.root, candidate));
-        return { from: candidate === name ? ctimeMs : lastLook, to: ctimeMs };
-      } catch {
-        // Gone too.
-      }
-    }
-    return { from: lastLook, to: Date.now() };
+  /**
+   * A file that is gone went after the last look, and no later than its folder last changed. So did
+   * one that came with a folder that was renamed, which leaves the file's own time as it was.
+   */
+  private timeOf(name: string, lastLook: number, survey: Survey): Span {
+    const changedAt = (entry: string): number | undefined =>
+      survey.spell(entry) === entry ? statsOf(onDisk(this.root, entry))?.ctimeMs : undefined;
+    const isRecent = (time: number): boolean => time >= lastLook - CLOCK_TICK_MS;
+
+    const own = changedAt(name);
+    if (own !== undefined && isRecent(own)) return { from: own, to: own };
+
+    const folders = [...foldersAbove(name).reverse(), ""].flatMap((one) => changedAt(one) ?? []);
+    const moved = folders.find(isRecent);
+    if (moved === undefined && own !== undefined) return { from: own, to: own };
+    return { from: lastLook, to: moved ?? folders[0] ?? Date.now() };
   }
 }

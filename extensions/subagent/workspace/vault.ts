@@ -6,8 +6,10 @@ import { randomUUID } from "node:crypto";
 import { appendFileSync, mkdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { devNull } from "node:os";
 import { join } from "node:path";
-import { type GitOptions, git, joinNames, splitNames } from "./git.ts";
-import type { Repository } from "./repository.ts";
+import { type GitOptions, git, joinNames, shownName, splitNames } from "./git.ts";
+import { foldersAbove, type Repository } from "./repository.ts";
+import { ignoresCase, respellFolders } from "./spelling.ts";
+import { firstTwins, partTwins } from "./twins.ts";
 
 export type Tree = string;
 
@@ -30,6 +32,8 @@ const VERBATIM = "* -text -filter -ident -working-tree-encoding !eol !diff !merg
 const CONFIG = `[core]
   compression = 1
   fsync = none
+  ignoreCase = false
+  precomposeUnicode = false
   quotePath = false
   untrackedCache = false
 [gc]
@@ -61,9 +65,14 @@ export interface Tracked {
 }
 
 export class Vault {
-  constructor(readonly dir: string) {}
+  constructor(
+    readonly dir: string,
+    /** The project's disk takes names that differ only in case for one. */
+    private readonly projectIgnoresCase = false,
+  ) {}
 
-  static async create(dir: string, { commonDir, objectFormat }: Repository): Promise<Vault> {
+  static async create(dir: string, repository: Repository): Promise<Vault> {
+    const { root, commonDir, objectFormat } = repository;
     const init = ["init", "--quiet", "--bare", "--template=", `--object-format=${objectFormat}`];
     mkdirSync(dir, { recursive: true, mode: 0o700 });
     try {
@@ -77,7 +86,7 @@ export class Vault {
       throw error;
     }
     // A child sees its checkout by the real path.
-    return new Vault(realpathSync(dir));
+    return new Vault(realpathSync(dir), ignoresCase(root, ".git"));
   }
 
   git(
@@ -124,7 +133,29 @@ export class Vault {
     });
   }
 
+  /** `ours` is the side that the project's disk holds. The result fits that disk too. */
   async merge(base: Tree, ours: Tree, theirs: Tree): Promise<Merge> {
+    const merge = await this.mergeTrees(base, ours, theirs);
+    return this.projectIgnoresCase ? this.withoutTwins(ours, merge) : merge;
+  }
+
+  private async withoutTwins(ours: Tree, merge: Merge): Promise<Merge> {
+    if ((await this.compare(ours, merge.tree)).every(({ before }) => before)) return merge;
+
+    const [present, merged] = await Promise.all([this.filesOf(ours), this.filesOf(merge.tree)]);
+    const { moves, conflicts } = partTwins([...present.keys()], [...merged.keys()], merge.tree);
+    const changes = [...moves].flatMap(([from, to]) => [
+      { name: from },
+      { name: to, after: merged.get(from) },
+    ]);
+    const earlier = merge.conflicts.map((name) => moves.get(name) ?? name);
+    return {
+      tree: await this.withChanges(merge.tree, changes),
+      conflicts: [...new Set([...earlier, ...conflicts])],
+    };
+  }
+
+  private async mergeTrees(base: Tree, ours: Tree, theirs: Tree): Promise<Merge> {
     if (base === ours || theirs === ours) return { tree: theirs, conflicts: [] };
     if (base === theirs) return { tree: ours, conflicts: [] };
 
@@ -137,6 +168,19 @@ export class Vault {
     const output = await this.git(merge, { mayDisagree: true });
     const [tree = "", ...conflicts] = splitNames(output);
     return { tree, conflicts };
+  }
+
+  /** Makes a folder on the vault's disk hold this tree. Files that its index does not know stay. */
+  async show(tracked: Tracked, tree: Tree, signal?: AbortSignal): Promise<void> {
+    const names = ignoresCase(this.dir, "config") ? [...(await this.filesOf(tree)).keys()] : [];
+    const twins = firstTwins(names)?.map(shownName);
+    if (twins) throw new Error(`the disk of ${this.dir} cannot hold both ${twins.join(" and ")}`);
+
+    // As many workers as there are cores.
+    const readTree = ["-c", "checkout.workers=0", "read-tree", "--reset", "-u", tree];
+    await this.git(readTree, { ...tracked, signal });
+    // git leaves a folder as it is spelled if it holds other files too.
+    respellFolders(tracked.folder, names.flatMap(foldersAbove));
   }
 
   /** Writes each changed file, as it is afterwards, below a folder. */
@@ -161,6 +205,16 @@ export class Vault {
   async has(tree: Tree): Promise<boolean> {
     return (await this.git(["cat-file", "--batch-check"], { input: `${tree}\n` })).includes(
       " tree ",
+    );
+  }
+
+  private async filesOf(tree: Tree): Promise<Map<string, Version>> {
+    const output = await this.git(["ls-tree", "-r", "-z", tree]);
+    return new Map(
+      [...output.matchAll(/(\d+) \w+ (\w+)\t([^\0]+)\0/g)].map(([, mode, object, name = ""]) => [
+        name,
+        `${mode} ${object}`,
+      ]),
     );
   }
 

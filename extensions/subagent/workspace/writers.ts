@@ -2,7 +2,9 @@
 
 import { existsSync, realpathSync } from "node:fs";
 import { relative } from "node:path";
+import { isWithin } from "../config/paths.ts";
 import { rawName } from "./git.ts";
+import { Survey } from "./spelling.ts";
 import type { Act, Timeline } from "./timeline.ts";
 
 /** Follows the calls of one writer: a run, or the parent itself. */
@@ -31,9 +33,13 @@ export class Writer {
   }
 
   private namesOf(files: string[] | undefined): string[] | undefined {
-    return files?.map((file) =>
-      rawName(relative(this.root, existsSync(file) ? realpathSync(file) : file)),
-    );
+    // A tool can write a file by another spelling than the one that snapshots have.
+    const survey = new Survey(this.root);
+    return files?.map((file) => {
+      const path = existsSync(file) ? realpathSync.native(file) : file;
+      const name = rawName(relative(this.root, path));
+      return isWithin(this.root, path) ? survey.spell(name) : name;
+    });
   }
 
   endAll(): void {
