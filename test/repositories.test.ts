@@ -14,7 +14,6 @@ import {
   tasksAreCommands,
   toolResults,
   withoutBubblewrap,
-  withoutOverlays,
 } from "./changes-kit.ts";
 import { commitAll, expect, git, needsSandbox, steps, test, tool } from "./harness.ts";
 
@@ -149,8 +148,7 @@ test("a folder whose changes could never land is refused", async ({ world }) => 
 });
 
 const MEANS = {
-  overlays: () => ({}),
-  "no overlays": withoutOverlays,
+  bubblewrap: () => ({}),
   "no sandbox": withoutBubblewrap,
 };
 
@@ -175,7 +173,7 @@ test.concurrent.for(Object.keys(MEANS))(
   },
 );
 
-test.concurrent.for(["overlays", "no sandbox"])(
+test.concurrent.for(Object.keys(MEANS))(
   "with %s, pi can start in a subfolder, through a link",
   async (means, { world, skip }) => {
     if (means !== "no sandbox") needsSandbox(skip);
@@ -196,7 +194,7 @@ test.concurrent.for(["overlays", "no sandbox"])(
   },
 );
 
-test.concurrent.for(["overlays", "no sandbox"])(
+test.concurrent.for(Object.keys(MEANS))(
   "with %s, a repository can hold the home folder",
   async (means, { world, skip }) => {
     if (means !== "no sandbox") needsSandbox(skip);
@@ -216,7 +214,7 @@ test.concurrent.for(["overlays", "no sandbox"])(
   },
 );
 
-test.concurrent.for(["overlays", "no overlays"])(
+test.concurrent.for(["bubblewrap"])(
   "with %s, a user who is not root can have read-only and closed folders",
   async (means, { world, skip }) => {
     needsSandbox(skip);

@@ -9,7 +9,7 @@ import type {
 import { seedHistory } from "../host/internals.ts";
 import { waitForMcpServers } from "../host/mcp.ts";
 import { Channel, type Port } from "../protocol/channel.ts";
-import type { Inheritance, Job, Toolwork } from "../protocol/job.ts";
+import { type Inheritance, type Job, SLOT_VARIABLE, type Toolwork } from "../protocol/job.ts";
 import {
   type CheckResult,
   type ChildRequests,
@@ -72,8 +72,13 @@ function serve(
   const steering = new Steering(pi);
   const tools = new ToolRules(pi);
 
-  const start = async (job: Job): Promise<void> => {
+  const take = ({ slot }: Toolwork): void => {
     gotJob.abort();
+    line.setVariable?.(SLOT_VARIABLE, String(slot));
+  };
+
+  const start = async (job: Job): Promise<void> => {
+    take(job);
     const { nesting, origin, cwd, detours, sharedTools } = job;
     if (nesting)
       inherit?.({
@@ -113,7 +118,7 @@ function serve(
     job,
     commands,
   }: ChildRequests["check"]["input"]): Promise<CheckResult> => {
-    gotJob.abort();
+    take(job);
     await equip(pi, ctx, job, parent, tools);
     return runCheck(pi, ctx, commands);
   };

@@ -11,6 +11,8 @@ const MOST_RESIDENT_MB = 200;
 export interface Line extends Port {
   /** Nothing more is heard or said on it. */
   hangUp?(): void;
+  /** Absent for a child that has no process of its own. */
+  setVariable?(name: string, value: string): void;
 }
 
 export function connectOverIpc(isFirst: boolean): Line {
@@ -24,6 +26,9 @@ export function connectOverIpc(isFirst: boolean): Line {
     listen(receive) {
       receiver = receive;
       process.on("message", receive);
+    },
+    setVariable(name, value) {
+      process.env[name] = value;
     },
     hangUp() {
       if (receiver) process.off("message", receiver);

@@ -33,6 +33,9 @@ export const roleSchema = z.object({
   model: text.optional().describe("provider/id, an alias such as sonnet, or inherit."),
   fallbackModels: names.optional().describe("Models to go on with when a provider fails."),
   skills: names.default([]).describe("Skills whose text it starts with."),
+  setup: text
+    .optional()
+    .describe("A shell command that readies its checkout, such as npm install."),
   verify: text
     .optional()
     .describe("A shell command that must pass before a run counts as completed."),

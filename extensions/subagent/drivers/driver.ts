@@ -27,6 +27,8 @@ export interface Boot {
   cwd: string;
   /** The words to put before its command, which show it a checkout. */
   prefix?: string[];
+  /** Variables that are to differ from pi's own. Undefined removes one. */
+  env?: Record<string, string | undefined>;
   trusted: boolean;
   extensions: string[];
   /** Flags of those extensions, as the parent was given them. */
@@ -111,6 +113,8 @@ export interface Listener {
   emit(event: ChildEvent): void;
   /** Asked before another model call. After a no, the child waits to be stopped. */
   mayProceed(): boolean;
+  /** A slot number for a run of the child's own. */
+  holdSlot(released: AbortSignal): Promise<number>;
   /** Asks the user whether the child may do this. Absent where there is nobody to ask. */
   askUser?(action: string): Promise<boolean>;
 }

@@ -90,7 +90,7 @@ function checkHistory({ store }: Engine, run: Run): boolean {
 /** The request that goes on in the same way as this record's round. */
 function continuation(record: RunRecord, message: string, hasHistory: boolean): SubagentRequest {
   const { agent, label, model, cleanup } = record;
-  const { cwd, thinkingLevel, fork, isolated, apply, verify, outputSchema } = record.setup;
+  const { cwd, thinkingLevel, fork, isolated, apply, setup, verify, outputSchema } = record.setup;
   const { timeoutMs, maxCostUsd, retries, fallbackModels } = record.setup;
   const place = isolated
     ? { isolation: "worktree" as const, apply }
@@ -103,6 +103,7 @@ function continuation(record: RunRecord, message: string, hasHistory: boolean): 
     timeoutMs,
     retries,
     cleanup,
+    setup,
     verify,
     outputSchema,
     fork: fork && hasHistory,

@@ -9,6 +9,7 @@ import type { Host } from "../host/host.ts";
 import { Processes } from "../process/processes.ts";
 import { Sandbox } from "../process/sandbox.ts";
 import { DELEGATION_TOOLS, reachOf } from "../protocol/tool-policy.ts";
+import { SlotNumbers } from "../runs/slot-numbers.ts";
 import { logSpending } from "../store/spending.ts";
 import { Store } from "../store/store.ts";
 import { inert, messageOf } from "../text/format.ts";
@@ -30,6 +31,7 @@ export class Engine {
   readonly sandbox: Sandbox;
   readonly drivers: Drivers;
   readonly store: Store;
+  readonly slots: SlotNumbers;
   readonly workspaces: Workspaces;
   /** Resolves once what earlier crashes left is put in order. */
   readonly recovered: Promise<void>;
@@ -53,10 +55,12 @@ export class Engine {
     this.sandbox = new Sandbox(timings.probeMs);
     this.processes = new Processes(host.depth, timings);
     this.drivers = new Drivers(host, this.processes, timings, options);
+    this.slots = new SlotNumbers(host);
     this.store = new Store(
       conversation.isSaved ? sessionRunsDir(conversation.id) : inherited?.runsDir,
     );
     this.workspaces = new Workspaces(
+      host,
       this.sandbox,
       (news) => void host.user.tell(inert(news), "warning"),
     );

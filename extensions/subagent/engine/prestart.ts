@@ -7,21 +7,28 @@ import type { Drivers } from "../drivers/drivers.ts";
 import { chooseBoot } from "../planning/boot.ts";
 import { wantsIsolation } from "../planning/isolation.ts";
 import type { Surroundings } from "../planning/plan.ts";
+import { bootIn } from "../runs/briefing.ts";
 import { nameKey } from "../text/names.ts";
+import type { Workspaces } from "../workspace/workspaces.ts";
 import { type Guess, guessTasks } from "./guesses.ts";
 import type { Supervisor } from "./supervisor.ts";
 
 /** Stands for a call that may come in this turn, and of which nothing is known. */
 const UNANNOUNCED = "unannounced";
 
-/** Boots children while the model is still writing the call that will need them. */
+interface Wanted extends Expected {
+  /** The folder of a run that will be isolated. Its child can boot only in its checkout. */
+  isolatedIn?: string;
+}
+
+/** Boots children, and gets checkouts ready, while the model is still writing the call that will need them. */
 export class Prestart {
   /** By the id of the call. */
   private readonly guesses = new Map<string, Guess[]>();
   private timer: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly around: Surroundings & { drivers: Drivers },
+    private readonly around: Surroundings & { drivers: Drivers; workspaces: Workspaces },
     private readonly supervisor: Supervisor,
   ) {
     supervisor.observe((_run, { type }) => {
@@ -56,8 +63,9 @@ export class Prestart {
   }
 
   /** On a timer, so that runs which are starting take their spares first. */
-  private reviewSoon(): void {
-    if (!this.expectsWork && !this.around.drivers.hasSpares) return;
+  reviewSoon(): void {
+    const isIdle = !this.expectsWork && this.supervisor.live().length === 0;
+    if (isIdle && !this.around.drivers.hasSpares) return;
     this.timer ??= setTimeout(() => {
       this.timer = undefined;
       void this.review();
@@ -68,21 +76,35 @@ export class Prestart {
     const { host, drivers } = this.around;
     await host.ready;
     try {
+      const ahead = await this.inCheckouts(this.expectsWork ? this.expectedChildren() : []);
+      const { prestart } = loadSettings().settings;
       const underWay = this.supervisor
-        .awaitingChild()
-        .map(({ role, boot }) => ({ role, boot, isUnderWay: true }));
+        .expectedChildren()
+        .filter((child) => prestart || child.isUnderWay);
       const isAtWork = !host.conversation.isIdle || this.supervisor.live().length > 0;
-      drivers.prestart(
-        [...underWay, ...(this.expectsWork ? this.expectedChildren() : [])],
-        isAtWork,
-      );
+      drivers.prestart([...underWay, ...ahead], isAtWork);
     } catch {
       // A wrong guess must cost only time: the call itself reports whatever is amiss.
       drivers.prestart([]);
     }
   }
 
-  private expectedChildren(): Expected[] {
+  /** Leaves out those whose checkout is not ready yet. */
+  private async inCheckouts(wanted: Wanted[]): Promise<Expected[]> {
+    const folders = wanted.flatMap(({ isolatedIn }) => isolatedIn ?? []);
+    if (folders.length === 0) return wanted;
+
+    const accesses = await this.around.workspaces.expect(folders, () => this.reviewSoon());
+    // The call may have been dropped meanwhile.
+    if (!this.expectsWork) return [];
+    return wanted.flatMap(({ role, boot, isolatedIn }) => {
+      if (isolatedIn === undefined) return { role, boot };
+      const access = accesses.shift();
+      return access ? { role, boot: bootIn(access, boot) } : [];
+    });
+  }
+
+  private expectedChildren(): Wanted[] {
     const { host, sandbox } = this.around;
     const catalog = loadCatalog(host.roleScope());
     const { prestart, maxDepth, maxConcurrent, maxChildren } = catalog.settings;
@@ -93,8 +115,8 @@ export class Prestart {
     sandbox.throwawayPrefix([host.projectDir]).catch(() => {});
 
     const next = this.supervisor.nextQueued();
-    // An isolated child boots inside its checkout, which does not exist yet.
-    const forQueue = next && !next.isIsolated ? [{ role: next.role, boot: next.boot }] : [];
+    const isolatedIn = next?.isIsolated ? next.cwd : undefined;
+    const forQueue = next ? [{ role: next.role, boot: next.boot, isolatedIn }] : [];
     const forCalls = [...this.guesses.values()]
       .flat()
       .flatMap((guess) => this.childFor(guess, catalog));
@@ -105,14 +127,16 @@ export class Prestart {
   private childFor(
     { agent, cwd: typed, fork, isolation }: Guess,
     { entries, settings }: Catalog,
-  ): Expected[] {
+  ): Wanted[] {
     const { host } = this.around;
     const cwd = resolveTyped(host.workingDir, typed);
     if (!isFolder(cwd)) return [];
 
     const role = entries.get(nameKey(agent))?.role;
-    if (role ? wantsIsolation(isolation, role, settings, this.around) : isolation) return [];
+    // A checkout costs too much to make one for a task that may never be written.
+    if (!role && isolation) return [];
+    const isIsolated = role && wantsIsolation(isolation, role, settings, this.around);
     const boot = chooseBoot({ role, cwd, fork }, settings, this.around);
-    return [{ role, boot }];
+    return [{ role, boot, isolatedIn: isIsolated ? cwd : undefined }];
   }
 }

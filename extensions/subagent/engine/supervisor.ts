@@ -1,4 +1,5 @@
 import type { Assignment } from "../briefing/prompt.ts";
+import type { Expected } from "../drivers/driver.ts";
 import type { Plan } from "../planning/plan.ts";
 import type { Services } from "../runs/attempt.ts";
 import type { Budget } from "../runs/limits.ts";
@@ -59,11 +60,9 @@ export class Supervisor {
     return undefined;
   }
 
-  /** The plans of the runs that have begun and have no child yet. */
-  awaitingChild(): Plan[] {
-    return [...this.pipelines.values()]
-      .filter(({ awaitsChild }) => awaitsChild)
-      .map(({ plan }) => plan);
+  /** The children for the runs that have begun and have none yet. */
+  expectedChildren(): Expected[] {
+    return [...this.pipelines.values()].flatMap(({ expectedChild }) => expectedChild ?? []);
   }
 
   /** Takes over what an earlier pi left of this session. */

@@ -2,7 +2,7 @@
 
 import type { Role } from "../config/role.ts";
 import { SOURCE } from "../config/source.ts";
-import type { Surroundings } from "./plan.ts";
+import type { CommandKind, Surroundings } from "./plan.ts";
 import type { Task } from "./tasks.ts";
 
 export interface AnswerShape {
@@ -27,20 +27,24 @@ export async function chooseShape(
 
 /** A role's command runs as well as a call's. */
 export function chooseCommands(
-  { verify }: Task,
+  kind: CommandKind,
+  task: Task,
   role: Role,
   { host, drivers }: Surroundings,
 ): string[] {
-  if (verify && !host.tools.has("bash")) {
+  if (task[kind] && !host.tools.has("bash")) {
     throw new Error(
-      "verify runs a shell command, so it is refused while you do not have bash yourself.",
+      `${kind} runs a shell command, so it is refused while you do not have bash yourself.`,
     );
   }
-  const commands = [...new Set([role.verify, verify].flatMap((command) => command || []))];
+  const commands = [...new Set([role[kind], task[kind]].flatMap((command) => command || []))];
 
   const { cannot } = drivers.abilities(role);
   if (commands.length > 0 && cannot.beSandboxed) {
-    throw new Error(`verify cannot judge the work of ${role.name}, as it ${cannot.beSandboxed}.`);
+    const purpose = kind === "verify" ? "judge" : "prepare";
+    throw new Error(
+      `${kind} cannot ${purpose} the work of ${role.name}, as it ${cannot.beSandboxed}.`,
+    );
   }
   return commands;
 }

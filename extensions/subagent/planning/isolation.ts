@@ -61,8 +61,12 @@ export async function checkIsolation(
   if (ignored.length > 0) throw refusal(`git ignores ${cwd}, so no change in it would be kept`);
 }
 
-/** Without a checkout, nothing can be held back for review. */
-export function checkInPlace({ apply, race }: Task, role: Role, around: Surroundings): void {
+/** Without a checkout, there is nothing to set up, and nothing can be held back for review. */
+export function checkInPlace({ apply, race, setup }: Task, role: Role, around: Surroundings): void {
+  if (setup || role.setup) {
+    const owner = setup ? "setup" : `The setup of ${role.name}`;
+    throw new Error(`${owner} readies a checkout, so it needs isolation: "worktree".`);
+  }
   if (apply !== false && !race) return;
   const { cannot } = around.drivers.abilities(role);
   if (cannot.beSandboxed && !role.readOnly) {

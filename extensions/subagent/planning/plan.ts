@@ -13,6 +13,8 @@ import type { SandboxChoice } from "./sandbox.ts";
 import type { Task } from "./tasks.ts";
 import type { ToolChoice } from "./tools.ts";
 
+export type CommandKind = "setup" | "verify";
+
 /** One task, checked and resolved. It is frozen: what happens later belongs to the run. */
 export interface Plan {
   readonly role: Role;
@@ -34,6 +36,8 @@ export interface Plan {
   /** The role's prompt, with its skills. */
   readonly systemPrompt: string;
   readonly shape?: AnswerShape;
+  /** Shell commands that ready its checkout. */
+  readonly setup: readonly string[];
   /** Shell commands that must pass. */
   readonly verify: readonly string[];
   readonly limits: Readonly<{ timeoutMs: number; turns?: number; costUsd?: number }>;

@@ -141,7 +141,8 @@ async function planSetup(task: Task, catalog: Catalog, around: Surroundings): Pr
   if (!abilities.bringsOwnTools) checkExtensions(boot);
 
   const shape = await chooseShape(task, role);
-  const verify = chooseCommands(task, role, around);
+  const setup = chooseCommands("setup", task, role, around);
+  const verify = chooseCommands("verify", task, role, around);
   const skills = chooseSkills(role, host);
 
   const isRival = task.race === true && canWrite(role, around);
@@ -164,7 +165,7 @@ async function planSetup(task: Task, catalog: Catalog, around: Surroundings): Pr
     isFolder,
   );
   const sandbox = await chooseSandbox(
-    { role, tools, guardedFolders, isIsolated, isVerified: verify.length > 0 },
+    { role, tools, guardedFolders, isIsolated, isVerified: setup.length + verify.length > 0 },
     around,
   );
 
@@ -175,6 +176,7 @@ async function planSetup(task: Task, catalog: Catalog, around: Surroundings): Pr
     origin,
     systemPrompt: paragraphs(role.systemPrompt, skills.text),
     shape,
+    setup,
     verify,
     cwd,
     boot,

@@ -72,10 +72,11 @@ export const subagentParameters = Type.Object({
 interface Undeclared {
   fallbackModels?: string[];
   retries?: number;
+  setup?: string;
   maxCostUsd?: number;
 }
 
-const UNDECLARED: (keyof Undeclared)[] = ["fallbackModels", "retries", "maxCostUsd"];
+const UNDECLARED: (keyof Undeclared)[] = ["fallbackModels", "retries", "setup", "maxCostUsd"];
 export const TASK_KEYS: string[] = [...Object.keys(taskItem.properties), ...UNDECLARED];
 export const CALL_KEYS: string[] = [...Object.keys(subagentParameters.properties), ...UNDECLARED];
 

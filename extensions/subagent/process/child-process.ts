@@ -42,7 +42,7 @@ const namesOf = (infos: ProcessInfo[]): string[] => infos.map(({ name }) => iner
 export interface Spawning {
   command: readonly string[];
   cwd: string;
-  env: Record<string, string>;
+  env: Record<string, string | undefined>;
   channel: "ipc" | "stdin";
   marks: Marks;
   timings: Timings;

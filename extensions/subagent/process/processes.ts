@@ -1,6 +1,6 @@
 import { loadSettings } from "../config/settings.ts";
 import type { Timings } from "../config/timings.ts";
-import { ChildProcess } from "./child-process.ts";
+import { ChildProcess, type Spawning } from "./child-process.ts";
 import { Marker } from "./marks.ts";
 import { Watchdog } from "./watchdog.ts";
 
@@ -18,13 +18,17 @@ export class Processes {
     this.marker = new Marker(depth);
   }
 
-  spawn(command: readonly string[], cwd: string, channel: "ipc" | "stdin"): ChildProcess {
+  spawn(
+    command: readonly string[],
+    { cwd, env }: Pick<Spawning, "cwd"> & Partial<Pick<Spawning, "env">>,
+    channel: "ipc" | "stdin",
+  ): ChildProcess {
     const marks = this.marker.next();
     const child = new ChildProcess({
       command: this.marker.withLimit(command, cwd, marks),
       cwd,
-      // Other extensions look for the second one.
-      env: { PIEX_SUBAGENT_DEPTH: String(this.depth + 1), PI_SUBAGENT_CHILD: "1" },
+      // Other extensions look for the last one.
+      env: { ...env, PIEX_SUBAGENT_DEPTH: String(this.depth + 1), PI_SUBAGENT_CHILD: "1" },
       channel,
       marks,
       timings: this.timings,

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { execa } from "execa";
 import { isWithin, repositoryAbove } from "../config/paths.ts";
@@ -28,7 +28,7 @@ function projectRoots(folders: readonly string[]): string[] {
 }
 
 /** An overlay does not show what is mounted below its folder. */
-export function holdsMounts(folder: string): boolean {
+function holdsMounts(folder: string): boolean {
   const mounts = readFileSync("/proc/self/mountinfo", "utf8").split("\n");
   const unescaped = (path = ""): string =>
     path.replace(/\\(\d{3})/g, (_all, code) => String.fromCharCode(Number.parseInt(code, 8)));
@@ -107,25 +107,6 @@ export class Sandbox {
       "--",
     ];
     return (await this.tried(prefix)) ? undefined : prefix;
-  }
-
-  /** Whether a layer over `lower` can be kept on the disk of `scratch`. */
-  async keepsOverlays(lower: string, scratch: string): Promise<boolean> {
-    const [upper = "", work = "", target = ""] = ["upper", "work", "target"].map((name) =>
-      join(scratch, "probe", name),
-    );
-    for (const folder of [upper, work, target]) mkdirSync(folder, { recursive: true });
-    const source = isWithin(lower, scratch) || holdsMounts(lower) ? target : lower;
-    return !(await this.tried([
-      ...BUBBLEWRAP,
-      "--overlay-src",
-      source,
-      "--overlay",
-      upper,
-      work,
-      target,
-      "--",
-    ]));
   }
 
   private tried(prefix: string[]): Promise<string | undefined> {

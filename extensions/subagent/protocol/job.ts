@@ -7,6 +7,8 @@ import type { ToParent } from "./requests.ts";
 import type { ToolPolicy } from "./tool-policy.ts";
 import type { SharedTool } from "./world.ts";
 
+export const SLOT_VARIABLE = "PI_DELEGATE_SLOT";
+
 /** The bounds of a child that may itself delegate. */
 export interface Nesting {
   allowAgents: string[];
@@ -58,6 +60,8 @@ export interface Job {
   origin: Origin;
   /** The working folder, which need not be the one that the child booted in. */
   cwd: string;
+  /** The value of `SLOT_VARIABLE`. */
+  slot: number;
   /** It works in a checkout, its own or an ancestor's. */
   isIsolated: boolean;
   /** Outermost first. */

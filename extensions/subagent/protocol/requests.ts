@@ -55,6 +55,8 @@ export type ChildRequests = {
 export type ParentRequests = WorldRequests & {
   /** Fails if the next model call would pass a limit. */
   proceed: { input: { checkpoint: number }; output: unknown };
+  /** Tells a slot number as its progress, and holds it until the request is cancelled. */
+  holdSlot: { input: undefined; output: unknown; progress: number };
   /** Fails the job with this cause, for a fault that shows only once it is under way. */
   giveUp: { input: string; output: unknown };
 };

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { wrapUpMessage } from "../briefing/prompt.ts";
 import type { Child, ChildEvent, Listener, Order, Outcome, Started } from "../drivers/driver.ts";
 import type { Drivers } from "../drivers/drivers.ts";
-import type { Plan, Surroundings } from "../planning/plan.ts";
+import type { CommandKind, Plan, Surroundings } from "../planning/plan.ts";
 import type { Leftovers } from "../process/child-process.ts";
 import { note } from "../protocol/notes.ts";
 import type { CheckResult } from "../protocol/requests.ts";
@@ -18,6 +18,7 @@ import type { History } from "./history.ts";
 import type { Inbox } from "./inbox.ts";
 import type { Limits, NearLimit } from "./limits.ts";
 import type { Run } from "./run.ts";
+import type { SlotNumbers } from "./slot-numbers.ts";
 
 /** What outlasts one attempt of a run. */
 export interface Work {
@@ -29,6 +30,7 @@ export interface Work {
   answer: Answer;
   door: Door;
   workspace: Workspace;
+  slot: number;
   /** What the run's earlier rounds cost. */
   earlierCost: number;
 }
@@ -37,6 +39,8 @@ export interface Services extends Surroundings {
   drivers: Drivers;
   workspaces: Workspaces;
   store: Store;
+  slots: SlotNumbers;
+  prestart: { reviewSoon(): void };
 }
 
 /** One child, from its start until it is out of the way. */
@@ -75,20 +79,20 @@ export class Attempt {
     });
   }
 
-  /** Runs the plan's `verify` in place of a model. Resolves to nothing if the run was stopped first. */
-  async verify(order: Order): Promise<CheckResult | undefined> {
-    const { verify } = this.work.plan;
+  /** Runs these commands of the plan in place of a model. Resolves to nothing if the run was stopped first. */
+  async runCommands(order: Order, kind: CommandKind): Promise<CheckResult | undefined> {
+    const commands = this.work.plan[kind];
     const id = randomUUID();
     this.observe({
       type: "call",
       id,
-      summary: oneLine(`verify ${verify.join(" && ")}`, 300),
+      summary: oneLine(`${kind} ${commands.join(" && ")}`, 300),
       reach: "any",
     });
 
     const result = await this.seeThrough(
       order,
-      await this.services.drivers.check(order, verify, this.listener()),
+      await this.services.drivers.check(order, commands, this.listener()),
     );
     this.observe({ type: "callEnd", id, changedFiles: [] });
     return result;
@@ -136,6 +140,7 @@ export class Attempt {
       world: door,
       emit: (event) => this.work.run.guarded(() => this.observe(event)),
       mayProceed: () => limits.allowsTurn(),
+      holdSlot: (released) => this.services.slots.hold(released),
       askUser: this.services.host.user.isPresent ? (action) => door.askUser(action) : undefined,
     };
   }

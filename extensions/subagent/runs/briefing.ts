@@ -13,7 +13,7 @@ import {
   roleAsMessage,
 } from "../briefing/prompt.ts";
 import { isFolder } from "../config/paths.ts";
-import type { ModelChoice, Order } from "../drivers/driver.ts";
+import type { Boot, ModelChoice, Order } from "../drivers/driver.ts";
 import type { Host } from "../host/host.ts";
 import type { Plan, Surroundings } from "../planning/plan.ts";
 import {
@@ -31,7 +31,7 @@ import {
   SUBMIT_TOOL,
   type ToolPolicy,
 } from "../protocol/tool-policy.ts";
-import type { Access } from "../workspace/workspace.ts";
+import type { Access } from "../workspace/access.ts";
 import type { Work } from "./attempt.ts";
 
 /** The policy with the ceiling for background runs, where that applies. */
@@ -98,6 +98,16 @@ function onSite(folder: string, { detour }: Access): string {
   return detour ? rerouted(realpathSync(folder), detour.real, detour.copy) : folder;
 }
 
+export function bootIn(access: Access, boot: Boot): Boot {
+  const { prefix, env } = access;
+  return {
+    ...boot,
+    cwd: onSite(boot.cwd, access),
+    prefix: prefix.length > 0 ? prefix : undefined,
+    env,
+  };
+}
+
 /** What differs from one attempt to the next. */
 export interface Turn {
   assignment: Assignment;
@@ -131,11 +141,7 @@ export async function prepareOrder(
   if (gone) throw new Error(`its folder ${gone} no longer exists.`);
 
   const cwd = onSite(plan.cwd, access);
-  const boot = {
-    ...plan.boot,
-    cwd: onSite(plan.boot.cwd, access),
-    prefix: access.prefix.length > 0 ? access.prefix : undefined,
-  };
+  const boot = bootIn(access, plan.boot);
 
   const wantsDiff = isFirst && role.autoContext.includes("gitDiff");
   const diff = wantsDiff
@@ -167,6 +173,7 @@ export async function prepareOrder(
     fork: plan.fork !== undefined,
     origin: plan.origin,
     cwd,
+    slot: work.slot,
     isIsolated: plan.isIsolated || (inherited?.isIsolated ?? false),
     detours: [...(inherited?.detours ?? []), ...(access.detour ? [access.detour] : [])],
     tools: policy,

@@ -6,11 +6,11 @@ import {
   paragraphs,
 } from "../briefing/prompt.ts";
 import type { Outcome } from "../drivers/driver.ts";
-import type { Plan } from "../planning/plan.ts";
+import type { CommandKind, Plan } from "../planning/plan.ts";
 import type { CheckResult } from "../protocol/requests.ts";
 import { listSome, messageOf, oneLine } from "../text/format.ts";
 import { shownName } from "../workspace/git.ts";
-import type { Workspace } from "../workspace/workspace.ts";
+import type { Judge, Workspace } from "../workspace/workspace.ts";
 import type { Work } from "./attempt.ts";
 import { canSubmit } from "./briefing.ts";
 
@@ -65,11 +65,31 @@ export function conflictOf({ conflicts }: Workspace): Objection | undefined {
   };
 }
 
+export type CommandRunner = (kind: CommandKind) => Promise<CheckResult | undefined>;
+
+const SUBJECTS = { setup: "setup", verify: "The check" };
+
+/** Stops the run if the command could not be run, which no child could mend. */
+export function objectionTo(
+  { run, plan }: Work,
+  kind: CommandKind,
+  result: CheckResult | undefined,
+): Objection | undefined {
+  const subject = SUBJECTS[kind];
+  if (result?.kind === "unjudged")
+    run.stop("failed", `${subject} could not be run: ${result.cause}`);
+  if (result?.kind !== "failed") return undefined;
+  return {
+    message: failedCheckMessage(result.command, result.output, plan.isIsolated),
+    error: `${subject} failed: ${oneLine(result.command)}\n${result.output.slice(-OUTPUT_IN_ERROR).trim()}`,
+  };
+}
+
 /** Completes the run, unless there is an objection or it is stopped meanwhile. */
 export async function checkAnswer(
   work: Work,
   lastWords: string,
-  verify: () => Promise<CheckResult | undefined>,
+  runCommands: CommandRunner,
 ): Promise<Objection | undefined> {
   const { run, plan, workspace } = work;
   const answer = shaped(work.answer.parts(lastWords), plan);
@@ -77,25 +97,23 @@ export async function checkAnswer(
 
   // One answer counts as one attempt, even if the tree moves on and it is checked again.
   const before = run.record.verify;
+  const notePassed = (passed: boolean): void =>
+    before && run.amend({ verify: { ...before, passed, attempts: before.attempts + 1 } });
   let objection: Objection | undefined;
-  const passes = async (): Promise<boolean> => {
-    if (before) run.amend({ verify: { ...before, passed: false, attempts: before.attempts + 1 } });
-    const result = await verify();
-    if (result?.kind === "unjudged")
-      run.stop("failed", `The check could not be run: ${result.cause}`);
-    if (result?.kind === "failed") {
-      objection = {
-        message: failedCheckMessage(result.command, result.output, plan.isIsolated),
-        error: `The check failed: ${oneLine(result.command)}\n${result.output.slice(-OUTPUT_IN_ERROR).trim()}`,
-      };
-    }
-    if (before && result?.kind === "passed")
-      run.amend({ verify: { ...before, passed: true, attempts: before.attempts + 1 } });
-    return result?.kind === "passed";
+  const judge = (kind: CommandKind): Judge | undefined => {
+    if (plan[kind].length === 0) return undefined;
+    return async () => {
+      notePassed(false);
+      const result = await runCommands(kind);
+      objection = objectionTo(work, kind, result);
+      if (kind === "verify" && result?.kind === "passed") notePassed(true);
+      return result?.kind === "passed";
+    };
   };
 
+  const commands = { setup: judge("setup"), verify: judge("verify") };
   await workspace
-    .accept(() => run.apply({ type: "outcome", outcome: answer }), before && passes)
+    .accept(() => run.apply({ type: "outcome", outcome: answer }), commands)
     .catch((error) => {
       if (!plan.isIsolated) throw error;
       run.stop(

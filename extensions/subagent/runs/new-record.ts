@@ -48,6 +48,7 @@ export function newRecord(
       fork: plan.fork !== undefined,
       isolated: plan.isIsolated,
       apply: plan.applies,
+      setup: plan.task.setup,
       verify: plan.task.verify,
       outputSchema: plan.task.outputSchema,
       builtOn: earlier?.setup.builtOn,

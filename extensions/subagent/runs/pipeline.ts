@@ -4,19 +4,20 @@
 //                 ^---------'   a misfit answer, a conflict, a failed check, or the next model
 
 import { type Assignment, paragraphs } from "../briefing/prompt.ts";
-import type { ModelChoice, Order, Outcome } from "../drivers/driver.ts";
+import type { Expected, ModelChoice, Order, Outcome } from "../drivers/driver.ts";
 import { modelName } from "../host/models.ts";
 import type { Plan } from "../planning/plan.ts";
 import { backgroundCeiling } from "../planning/tools.ts";
 import { note } from "../protocol/notes.ts";
 import { messageOf, oneLine } from "../text/format.ts";
+import type { Access } from "../workspace/access.ts";
 import { type ChangeSet, keptSetsOf } from "../workspace/shelf.ts";
 import type { Collected } from "../workspace/workspace.ts";
 import type { WorkspaceWish } from "../workspace/workspaces.ts";
 import { Answer } from "./answer.ts";
 import { Attempt, type Services, type Work } from "./attempt.ts";
-import { orderForCheck, prepareOrder, type Turn } from "./briefing.ts";
-import { checkAnswer, conflictOf } from "./checks.ts";
+import { bootIn, orderForCheck, prepareOrder, type Turn } from "./briefing.ts";
+import { checkAnswer, conflictOf, objectionTo } from "./checks.ts";
 import { Door } from "./door.ts";
 import { History } from "./history.ts";
 import { Inbox } from "./inbox.ts";
@@ -26,6 +27,8 @@ import type { Run } from "./run.ts";
 export class Pipeline {
   private readonly inbox = new Inbox();
   private attempt: Attempt | undefined;
+  private access: Access | undefined;
+  private readonly ending = new AbortController();
 
   constructor(
     readonly run: Run,
@@ -35,9 +38,12 @@ export class Pipeline {
     private readonly earlier: Run[],
   ) {}
 
-  /** The run has its slot, and is getting ready for its first child. */
-  get awaitsChild(): boolean {
-    return this.run.record.status === "running" && !this.attempt?.hasClaimedChild;
+  /** The child that it is about to need, if it has its slot and is getting ready for its first. */
+  get expectedChild(): Expected | undefined {
+    const { run, plan, access } = this;
+    if (run.record.status !== "running" || this.attempt?.hasClaimedChild) return undefined;
+    if (!plan.isIsolated) return { role: plan.role, boot: plan.boot, isUnderWay: true };
+    return access && { role: plan.role, boot: bootIn(access, plan.boot) };
   }
 
   /** Resolves once the run has its verdict, its child is out of the way and its changes are stored. */
@@ -48,7 +54,7 @@ export class Pipeline {
 
     try {
       work = await this.prepare(limits);
-      await this.attemptUntilAccepted(work, assignment);
+      if (await this.setUp(work)) await this.attemptUntilAccepted(work, assignment);
     } catch (error) {
       run.stop(
         "failed",
@@ -58,6 +64,7 @@ export class Pipeline {
 
     limits.release();
     if (work) await this.collect(work);
+    this.ending.abort();
   }
 
   /** Resolves to whether the child took the message before the run ended. */
@@ -80,7 +87,14 @@ export class Pipeline {
     const { run, plan, inbox, earlier, services } = this;
     await services.store.afterEarlierRounds(run, run.decided);
     const history = new History(run, plan, services.store.transcriptOf(run));
-    const workspace = await services.workspaces.open(workspaceWish(run, plan, earlier));
+    const slot = await services.slots.hold(this.ending.signal);
+    const workspace = await services.workspaces.open({
+      ...workspaceWish(run, plan, earlier),
+      onAccess: (access) => {
+        this.access = access;
+        services.prestart.reviewSoon();
+      },
+    });
     const door = new Door(run, limits, services.host, () => workspace.observe({ type: "replied" }));
     const earlierCost = earlier.reduce(
       (sum, { record }) => sum + (record.usage.cost?.total ?? 0),
@@ -93,10 +107,27 @@ export class Pipeline {
       limits,
       door,
       workspace,
+      slot,
       earlierCost,
       history,
       answer: new Answer(),
     };
+  }
+
+  /** Resolves to whether the run can go on. */
+  private async setUp(work: Work): Promise<boolean> {
+    const { run, plan, services } = this;
+    if (plan.setup.length === 0) return true;
+
+    const turn = { assignment: { task: "" }, choice: plan.choice, isFirst: false };
+    const { order } = await prepareOrder(work, turn, services);
+    await work.workspace.setUp?.(async () => {
+      const result = await new Attempt(work, services).runCommands(orderForCheck(order), "setup");
+      const objection = objectionTo(work, "setup", result);
+      if (objection) run.stop("failed", objection.error);
+      return result?.kind === "passed";
+    });
+    return !run.decided.aborted;
   }
 
   private async attemptUntilAccepted(work: Work, first: Assignment): Promise<void> {
@@ -123,11 +154,10 @@ export class Pipeline {
         (outcome.kind === "failure" && outcome.isSilence && work.answer.exists);
       if (!hasAnswer) return run.apply({ type: "outcome", outcome });
 
-      const verify = () => new Attempt(work, services).verify(orderForCheck(order));
       const objection = await checkAnswer(
         work,
         outcome.kind === "answer" ? outcome.text : "",
-        verify,
+        (kind) => new Attempt(work, services).runCommands(orderForCheck(order), kind),
       );
       if (!objection) return;
       if (retriesLeft-- === 0) return run.stop("failed", objection.error);
@@ -184,7 +214,7 @@ export class Pipeline {
   }
 }
 
-function workspaceWish(run: Run, plan: Plan, earlier: Run[]): WorkspaceWish {
+function workspaceWish(run: Run, plan: Plan, earlier: Run[]): Omit<WorkspaceWish, "onAccess"> {
   const kept = (names: string[]): ChangeSet[] => (plan.isIsolated ? keptSetsOf(names) : []);
   const writersFate = plan.applies ? "land" : "keep";
   return {
@@ -195,6 +225,7 @@ function workspaceWish(run: Run, plan: Plan, earlier: Run[]): WorkspaceWish {
     fate: plan.tools.readOnly ? "drop" : writersFate,
     builtOn: kept(run.record.setup.builtOn ?? []),
     earlier: kept(earlier.map(({ changeSetName }) => changeSetName)).at(-1),
+    commands: [...plan.setup, ...plan.verify],
     signal: run.decided,
   };
 }

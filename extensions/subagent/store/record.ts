@@ -74,6 +74,7 @@ export const recordSchema = z.object({
     fork: z.boolean(),
     isolated: z.boolean().optional(),
     apply: z.boolean().optional(),
+    setup: z.string().optional(),
     verify: z.string().optional(),
     outputSchema: z.string().optional(),
     /** The change sets of the steps before it in a chain. */

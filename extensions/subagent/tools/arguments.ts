@@ -76,6 +76,11 @@ function mendThinkingLevel(given: unknown): string | undefined {
   throw new Error(`thinkingLevel must be one of ${THINKING_CHOICES.join(", ")}.`);
 }
 
+function mendSetup(given: unknown): string {
+  if (typeof given !== "string") throw new Error("setup must be one shell command, as text.");
+  return given.trim();
+}
+
 function mendAttachment(given: unknown): Fields {
   if (!isRecord(given))
     throw new Error('Each attachment must be {"name": "...", "content": "..."}.');
@@ -88,6 +93,7 @@ const MENDERS: Record<string, (given: unknown) => unknown> = {
   isolation: mendIsolation,
   thinkingLevel: mendThinkingLevel,
   verify: (given) => (typeof given === "string" ? given.trim() : given),
+  setup: mendSetup,
   outputSchema: (given) => (/^\s*(\{\s*\})?\s*$/.test(asText(given)) ? undefined : asText(given)),
   fallbackModels: (given) => [given].flat().map(String),
   retries: Number,

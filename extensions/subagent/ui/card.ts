@@ -160,13 +160,15 @@ function endedBody(result: RunResult, { theme, expanded }: CardView, width: numb
   };
   const files = result.changedFiles;
   const changed = `Changed ${expanded ? files.join(", ") : count(files.length, "file")}`;
+  const notes = result.notes.slice(0, expanded ? undefined : 2);
+  // One of them may qualify `Passed`.
+  const hidden = result.notes.length - notes.length;
   const remarks = [
     ...(result.question ? wrapped(result.question, "warning", 6) : []),
     ...(result.options ?? []).flatMap((option) => wrapped(`- ${option}`, "warning", 2)),
     ...(result.error ? wrapped(result.error, "error") : []),
-    ...result.notes
-      .slice(0, expanded ? undefined : 2)
-      .flatMap((note) => wrapped(note, "warning", 2)),
+    ...notes.flatMap((note) => wrapped(note, "warning", 2)),
+    ...(hidden > 0 ? wrapped(`and ${count(hidden, "more note")}`, "warning") : []),
     ...(result.verify?.passed
       ? [theme.fg("success", `Passed: ${oneLine(result.verify.command)}`)]
       : []),

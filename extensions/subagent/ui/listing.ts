@@ -23,6 +23,7 @@ function setupLines(role: Role, { settings }: Catalog, engine: Engine): string[]
     `${[choice, ...fallbacks].map(({ model }) => modelName(model)).join(", then ")} · thinking ${choice.thinkingLevel}`,
     `tools: ${listSome(tools.expected, 20) || "none"}${readOnly}`,
     ...(role.isolation === "worktree" ? ["isolated"] : []),
+    ...(role.setup ? [`setup: ${oneLine(role.setup)}`] : []),
     ...(role.verify ? [`verify: ${oneLine(role.verify)}`] : []),
     ...[...notes, ...tools.notes, ...skills.notes].map(({ text }) => `! ${text}`),
   ];

@@ -1,19 +1,23 @@
 // A private copy of the working tree, and how to read back what was done to it.
 
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { rm } from "node:fs/promises";
+import * as fs from "node:fs";
 import { join } from "node:path";
-import { execa } from "execa";
+import { removeFolder, unlessUnreadable } from "./folders.ts";
 import { onDisk, shownName, splitNames } from "./git.ts";
-import { coveredBy, foldersAbove, listFiles } from "./repository.ts";
+import { Relocation, readText } from "./relocation.ts";
+import { coveredBy, listFiles } from "./repository.ts";
 import { storeFiles } from "./snapshot.ts";
-import type { Tracked, Tree, Vault } from "./vault.ts";
+import type { FileChange, Tracked, Tree, Vault } from "./vault.ts";
 
 /** Written before a child may work in the checkout, and removed once its work is on the shelf. */
 export interface Unsaved {
   name: string;
   root: string;
+  /** Where the child saw the checkout. Recovery moves it. */
+  folder?: string;
   base: Tree;
+  /** What the checkout held when the child was handed it. */
+  start?: Tree;
   builtOn: string[];
   /** The kept set of its last round, which these changes include. */
   earlier?: string;
@@ -23,111 +27,130 @@ export interface Unsaved {
   hasMarkers: boolean;
 }
 
+const unsavedFileIn = (dir: string): string => join(dir, "unsaved.json");
+
+export function unsavedWorkIn(dir: string): Unsaved | undefined {
+  const file = unsavedFileIn(dir);
+  return fs.existsSync(file) ? JSON.parse(fs.readFileSync(file, "utf8")) : undefined;
+}
+
 export class Checkout {
   readonly folder: string;
-  /** False once it holds something that bringing it up to date would not clear away. */
-  isReusable = true;
+  /** What git ignored in here at the last capture. */
+  ignored: string[] = [];
   private readonly tracked: Tracked;
-  private readonly unsavedFile: string;
+  private readonly wayBack: Relocation;
+  /** The files as they are here, and as they would be in the project. */
+  private held: { here: Tree; inProject: Tree } | undefined;
 
   constructor(
-    private readonly vault: Vault,
+    protected readonly vault: Vault,
     readonly dir: string,
+    { root, folder: seenAt }: Pick<Unsaved, "root" | "folder">,
   ) {
-    this.folder = join(dir, "tree");
+    // A crashed pi of an earlier release has left its files in `tree`.
+    this.folder = fs.existsSync(join(dir, "tree")) ? join(dir, "tree") : join(dir, "fs", root);
     this.tracked = { folder: this.folder, index: join(dir, "index") };
-    this.unsavedFile = join(dir, "unsaved.json");
-  }
-
-  get unsaved(): Unsaved | undefined {
-    return existsSync(this.unsavedFile)
-      ? JSON.parse(readFileSync(this.unsavedFile, "utf8"))
-      : undefined;
+    this.wayBack = new Relocation([seenAt ?? this.folder], root);
   }
 
   set unsaved(work: Unsaved | undefined) {
+    const file = unsavedFileIn(this.dir);
     if (!work) {
-      rmSync(this.unsavedFile, { force: true });
+      fs.rmSync(file, { force: true });
       return;
     }
-    writeFileSync(`${this.unsavedFile}.new`, JSON.stringify(work));
-    renameSync(`${this.unsavedFile}.new`, this.unsavedFile);
+    fs.writeFileSync(`${file}.new`, JSON.stringify(work));
+    fs.renameSync(`${file}.new`, file);
   }
 
-  /** Makes it hold this tree and nothing else. */
-  async reset(tree: Tree, signal: AbortSignal): Promise<void> {
-    if (existsSync(this.folder)) {
-      try {
-        await Promise.all([join(this.folder, ".git"), join(this.dir, "layers")].map(removeFolder));
-        await this.vault.git(["clean", "-ffdxq"], { ...this.tracked, signal });
-        return await this.show(tree, signal);
-      } catch {
-        // git cannot clear a read-only folder.
-        await this.remove();
-      }
-    }
-
-    mkdirSync(this.folder, { recursive: true });
-    await this.show(tree, signal);
-  }
-
-  /** Changes the files of the tree, and leaves all others. */
+  /** Changes the files of the tree, and leaves all others. Call it after a capture. */
   async show(tree: Tree, signal?: AbortSignal): Promise<void> {
-    // As many workers as there are cores.
-    await this.vault.git(["-c", "checkout.workers=0", "read-tree", "--reset", "-u", tree], {
-      ...this.tracked,
-      signal,
-    });
+    const { vault, held } = this;
+    if (tree === held?.inProject) return;
+    const here =
+      !held || held.here === held.inProject
+        ? tree
+        : await vault.withChanges(held.here, await vault.compare(held.inProject, tree));
+    await vault.git(["read-tree", "--reset", "-u", here], { ...this.tracked, signal });
+    this.held = { here, inProject: tree };
   }
 
-  async capture({ lent }: Pick<Unsaved, "lent">): Promise<Tree> {
+  /** The files as they would land. `base` is any earlier capture. */
+  async capture({ lent, base }: Pick<Unsaved, "lent" | "base">): Promise<Tree> {
     const isLent = coveredBy(lent);
     const listed = (await this.listFiles()).filter((name) => !isLent(name));
     const files = async (known: string[]): Promise<string[]> => [...known, ...listed];
     const { tree } = await storeFiles(this.vault, this.tracked, { files });
+    const changed = (await this.vault.compare(base, tree)).map(({ name }) => name);
+    return this.hold(tree, changed);
+  }
 
-    const folders = new Set(listed.flatMap(foldersAbove));
-    this.isReusable &&= ![...folders].some((folder) =>
-      existsSync(onDisk(this.folder, `${folder}.git`)),
-    );
-    return tree;
+  /** The files that git would take, and that no capture has. */
+  async newFiles(): Promise<string[]> {
+    const known = new Set(splitNames(await this.vault.git(["ls-files", "-z"], this.tracked)));
+    return (await this.listFiles()).filter((name) => !known.has(name));
+  }
+
+  /** A text file's content, or where a link leads. */
+  textOf(name: string): string | undefined {
+    const path = onDisk(this.folder, name);
+    return unlessUnreadable(() => {
+      const stats = fs.lstatSync(path);
+      if (stats.isSymbolicLink()) return fs.readlinkSync(path, "latin1");
+      return stats.isFile() ? readText(path) : undefined;
+    });
   }
 
   remove(): Promise<void> {
     return removeFolder(this.dir);
   }
 
+  /** Captures these files and no others. Only the `relocated` ones can hold the checkout's path. */
+  protected async captureOnly(names: string[], relocated: Iterable<string>): Promise<Tree> {
+    const { tree } = await storeFiles(this.vault, this.tracked, { files: async () => names });
+    return this.hold(tree, [...relocated]);
+  }
+
+  /** The checkout's path means nothing once it is gone, so what lands names the project's instead. */
+  private async hold(here: Tree, suspects: string[]): Promise<Tree> {
+    const { vault, wayBack } = this;
+    const restored: FileChange[] = [];
+    for (const name of suspects) {
+      const text = this.textOf(name);
+      if (text === undefined || !wayBack.isNamedIn(text)) continue;
+
+      const input = wayBack.apply(text);
+      const object = (await vault.git(["hash-object", "-w", "--stdin"], { input })).trim();
+      restored.push({ name, after: `${modeOf(onDisk(this.folder, name))} ${object}` });
+    }
+    this.held = { here, inProject: await vault.withChanges(here, restored) };
+    return this.held.inProject;
+  }
+
   /** Its own repository knows the user's ignore rules and what the child added by force, if it still works. */
   private async listFiles(): Promise<string[]> {
-    const hasRepository = existsSync(join(this.folder, ".git/HEAD"));
+    if (!fs.existsSync(this.folder)) throw new Error(`its checkout ${this.folder} is gone`);
+    const hasRepository = fs.existsSync(join(this.folder, ".git/HEAD"));
     const listing = hasRepository ? await listFiles(this.folder).catch(() => undefined) : undefined;
     if (!listing) return this.newFilesIn([]);
 
-    // In here, a submodule is a plain folder, into which that repository does not look.
-    const { files, emptySubmodules } = listing;
+    const { files, ignored, emptySubmodules } = listing;
+    this.ignored = ignored;
+    // git does not look into a submodule that is not initialised.
     return emptySubmodules.length > 0
       ? [...files, ...(await this.newFilesIn(emptySubmodules))]
       : files;
   }
 
   private async newFilesIn(folders: string[]): Promise<string[]> {
-    const list = [
-      "ls-files",
-      "-z",
-      "--others",
-      "--exclude-standard",
-      "--",
-      ...folders.map(shownName),
-    ];
-    return splitNames(await this.vault.git(list, this.tracked));
+    const list = ["ls-files", "-z", "--others", "--exclude-standard", "--"];
+    return splitNames(await this.vault.git([...list, ...folders.map(shownName)], this.tracked));
   }
 }
 
-/** Only for folders of our own. It removes links, and never follows one. */
-export async function removeFolder(folder: string): Promise<void> {
-  const remove = (): Promise<void> => rm(folder, { recursive: true, force: true });
-  // An overlay's work folder, and what some build tools make, can be closed even to their owner.
-  await remove().catch(() =>
-    execa("chmod", ["-R", "u+rwX", folder], { reject: false }).then(remove),
-  );
+function modeOf(path: Buffer): string {
+  const stats = fs.lstatSync(path);
+  if (stats.isSymbolicLink()) return "120000";
+  return stats.mode & 0o100 ? "100755" : "100644";
 }

@@ -1,11 +1,14 @@
-import { mkdirSync, realpathSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join, relative } from "node:path";
 import { isWithin } from "../config/paths.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import { listSome, messageOf } from "../text/format.ts";
-import type { Checkout } from "./checkout.ts";
-import { shownName } from "./git.ts";
-import { lendHistory, saveSideWork } from "./history.ts";
+import type { Access } from "./access.ts";
+import { namesOf } from "./caveats.ts";
+import type { Unsaved } from "./checkout.ts";
+import type { CheckoutPool, PooledCheckout } from "./checkout-pool.ts";
+import { rawName, shownName } from "./git.ts";
+import { saveSideWork } from "./history.ts";
 import { Merger } from "./merger.ts";
 import { ignoredAmong } from "./repository.ts";
 import {
@@ -21,8 +24,8 @@ import {
 import type { Site } from "./site.ts";
 import { Conflict } from "./swap.ts";
 import type { Tree } from "./vault.ts";
-import { furnish, type Means } from "./view.ts";
-import type { Access, Collected, Judge, Workspace } from "./workspace.ts";
+import { Verifier } from "./verifier.ts";
+import type { Collected, Commands, Judge, Workspace } from "./workspace.ts";
 
 /** How often a landing starts over because somebody saved a file in that very moment. */
 const LANDING_TRIES = 3;
@@ -39,33 +42,47 @@ export interface Isolation {
   builtOn: ChangeSet[];
   /** The kept set of its own last round. It takes that up into its own. */
   earlier: ChangeSet | undefined;
+  /** The text of its `setup` and `verify`. */
+  commands: readonly string[];
+  /** Called as soon as a child can boot in the checkout, which is before it can work there. */
+  onAccess(access: Access): void;
   signal: AbortSignal;
 }
 
 /** A run in a checkout of its own. */
 export class Isolated implements Workspace {
-  access: Access = { prefix: [] };
-  private lent: string[] = [];
+  readonly access: Access;
   /** The tree changed during every check, so it landed on one that the last check did not see. */
   private outranCheck = false;
-  private readonly checkout: Checkout;
+  private unsaved: Unsaved | undefined;
   private readonly merger: Merger;
+  private readonly verifier: Verifier;
+  private readonly unreadable: string[];
 
   private constructor(
     private readonly site: Site,
+    private readonly pool: CheckoutPool,
+    private readonly checkout: PooledCheckout,
     private readonly isolation: Isolation,
+    start: Tree,
   ) {
-    this.checkout = site.takeCheckout();
+    this.access = checkout.access ?? { prefix: [] };
     this.merger = new Merger(site.vault);
+    this.verifier = new Verifier(checkout, site.vault, start);
+    this.unreadable = checkout.copy.unreadable();
   }
 
-  static async open(site: Site, isolation: Isolation, means: Means): Promise<Isolated> {
-    const workspace = new Isolated(site, isolation);
+  static async open(site: Site, pool: CheckoutPool, isolation: Isolation): Promise<Isolated> {
+    const checkout = pool.take();
+    checkout.onReady = () => checkout.access && isolation.onAccess(checkout.access);
+    checkout.onReady();
     try {
-      await workspace.setUp(means);
+      const start = await checkout.refresh(isolation.signal);
+      const workspace = new Isolated(site, pool, checkout, isolation, start);
+      await workspace.showEarlierWork(start);
       return workspace;
     } catch (error) {
-      await workspace.checkout.remove();
+      await checkout.remove();
       throw error;
     }
   }
@@ -74,33 +91,52 @@ export class Isolated implements Workspace {
     return this.merger.conflicts;
   }
 
+  /** It runs without the changes of an earlier round, as those may be what a follow-up has to mend. */
+  async setUp(setup: Judge): Promise<void> {
+    const { checkout, merger, verifier } = this;
+    const { base, result } = merger.handed ?? merger.own;
+    await checkout.show(base);
+    await verifier.setUp(base, setup);
+    await checkout.show(result);
+  }
+
   beforeAttempt(): void {
     const { name, fate, earlier } = this.isolation;
     if (fate === "drop") return;
     const { root, builtOn } = this.draft();
     const { own, handed } = this.merger;
-    this.checkout.unsaved = {
+    this.unsaved = {
       name,
       root,
+      folder: this.checkout.folder,
       base: (handed ?? own).base,
+      start: (handed ?? own).result,
       builtOn,
       earlier: earlier?.name,
-      lent: this.lent,
+      lent: this.verifier.lent,
       hasMarkers: handed !== undefined,
     };
+    this.checkout.unsaved = this.unsaved;
+    this.verifier.beginWork();
   }
 
-  observe(): void {}
+  observe({ type }: Parameters<Workspace["observe"]>[0]): void {
+    if (type === "message" && this.isolation.fate === "land") this.site.warmUp();
+  }
 
-  async accept(onAccepted: () => void, passes?: Judge): Promise<void> {
+  async accept(onAccepted: () => void, { setup, verify }: Commands): Promise<void> {
     const { fate, builtOn, signal } = this.isolation;
+    const passes =
+      verify && fate !== "drop"
+        ? () => this.verifier.passes(this.merger.own.result, { setup, verify })
+        : verify;
     await this.save();
     if (this.conflicts.length > 0) return;
 
     // This first check holds no lock, so rivals and slow checks run side by side.
     if (passes && fate !== "drop" && builtOn.length === 0)
       await this.checkout.show(await this.catchUp());
-    if (passes && (this.conflicts.length > 0 || !(await this.judge(passes)))) return;
+    if (passes && (this.conflicts.length > 0 || !(await passes()))) return;
 
     const { base, result } = this.merger.own;
     const staysOut = fate !== "land" || builtOn.length > 0 || base === result;
@@ -113,48 +149,30 @@ export class Isolated implements Workspace {
     try {
       await this.save();
     } catch (error) {
-      const text = `Its changes could not be stored (${messageOf(error)}). They are still in ${checkout.folder}, and the next pi that starts tries again.`;
-      return { notes: [note("loss", text)] };
+      const hope = existsSync(checkout.folder)
+        ? ` They are still in ${checkout.folder}, and the next pi that starts tries again.`
+        : "";
+      return {
+        notes: [note("loss", `Its changes could not be stored (${messageOf(error)}).${hope}`)],
+      };
     }
 
     const set = findChangeSet(isolation.name);
-    const files = (set?.files ?? []).map(({ name }) => join(site.repository.root, shownName(name)));
-    const notes =
-      isolation.fate === "drop"
-        ? []
-        : [...(await this.notesOnSideWork()), ...(await this.notesOnIgnored(named))];
-    if (this.outranCheck)
-      notes.push(
-        note(
-          "unenforced",
-          "The tree kept changing while the check ran, so its last edits were not checked with these changes.",
-        ),
-      );
-    await site.giveBack(checkout);
+    const names = (set?.files ?? []).map(({ name }) => name);
+    const files = names.map((name) => join(site.repository.root, shownName(name)));
+    const notes = isolation.fate === "drop" ? [] : await this.notes(names, named);
+    this.pool.giveBack(checkout);
     return { files, notes, changes: summaryOf(set ? [set] : []) };
   }
 
-  private async setUp(means: Means): Promise<void> {
+  private async showEarlierWork(start: Tree): Promise<void> {
     const { site, checkout, merger } = this;
-    const { builtOn, earlier, cwd, signal } = this.isolation;
-    const { root } = site.repository;
-
-    const snapshot = await site.betweenSwaps(() => site.camera.take(signal));
-    const { tree: now } = await site.replay(builtOn, snapshot.tree);
+    const { builtOn, earlier, signal } = this.isolation;
+    const { tree: now } = await site.replay(builtOn, start);
     merger.own = earlier
       ? await unpack(site.vault, earlier, now, false)
       : { base: now, result: now };
-    this.lent = snapshot.leftOut;
-
-    await checkout.reset(await merger.mergeInto(now), signal);
-    await lendHistory(checkout, site.repository);
-    const prefix = await furnish(checkout, site.repository, this.lent, means, signal);
-    // git keeps no empty folder.
-    mkdirSync(join(checkout.folder, relative(root, realpathSync(cwd))), { recursive: true });
-    this.access = {
-      prefix,
-      detour: means === "none" ? { real: root, copy: checkout.folder } : undefined,
-    };
+    await checkout.show(await merger.mergeInto(now), signal);
   }
 
   /** Merges the changes with the tree as it is now. Returns what the checkout should then hold. */
@@ -166,17 +184,6 @@ export class Isolated implements Workspace {
       site.camera.take(this.isolation.signal, touched),
     );
     return merger.mergeInto(now);
-  }
-
-  /** What the check writes is no part of the run's changes, so it is cleared away again. */
-  private async judge(passes: Judge): Promise<boolean> {
-    const { checkout, merger, lent } = this;
-    const verdict = await passes();
-    if (this.isolation.fate === "drop") return verdict;
-
-    await checkout.capture({ lent });
-    await checkout.show(merger.own.result);
-    return verdict;
   }
 
   /** The caller holds the lock, so a check that passes here has seen every other run's changes. */
@@ -195,7 +202,7 @@ export class Isolated implements Workspace {
         rechecks++ < MOST_RECHECKS
       ) {
         await checkout.show(merged);
-        if (!(await this.judge(passes))) return;
+        if (!(await passes())) return;
         judged = merged;
         merged = await this.catchUp();
       }
@@ -228,7 +235,7 @@ export class Isolated implements Workspace {
     const { checkout, merger } = this;
     const { vault } = this.site;
     const { name, earlier } = this.isolation;
-    const { unsaved } = checkout;
+    const { unsaved } = this;
     if (!unsaved) return;
 
     const halfMerged = await merger.takeIn(await checkout.capture(unsaved));
@@ -237,6 +244,26 @@ export class Isolated implements Workspace {
     await saveChangeSet(vault, this.draft(), name, "kept");
     if (earlier) fold(earlier.name, name);
     checkout.unsaved = undefined;
+    this.unsaved = undefined;
+    await this.verifier.endWork();
+  }
+
+  /** `changed` are the run's changes, and `named` the files that its tools edited. */
+  private async notes(changed: string[], named: string[]): Promise<Note[]> {
+    const ignored = await this.ignoredAmong(named);
+    const remarks = [
+      ignored.length > 0 &&
+        `Its edits to ${listSome(ignored, 10)} were not kept, as git ignores them. Its transcript has them.`,
+      this.outranCheck &&
+        "The tree kept changing while the check ran, so its last edits were not checked with these changes.",
+      this.unreadable.length > 0 &&
+        `Left out of its checkout, as you may not read them: ${namesOf(this.unreadable)}.`,
+    ];
+    return [
+      ...this.verifier.notes(this.isolation.commands, changed, ignored.map(rawName)),
+      ...(await this.notesOnSideWork()),
+      ...remarks.flatMap((text) => (text ? note("loss", text) : [])),
+    ];
   }
 
   private async notesOnSideWork(): Promise<Note[]> {
@@ -247,21 +274,12 @@ export class Isolated implements Workspace {
     return news ? [note("loss", news)] : [];
   }
 
-  private async notesOnIgnored(named: string[]): Promise<Note[]> {
+  private async ignoredAmong(files: string[]): Promise<string[]> {
     const { root } = this.site.repository;
     const { folder } = this.checkout;
-    const names = named
+    const names = files
       .map((file) => relative(isWithin(folder, file) ? folder : root, file))
       .filter((name) => isWithin(root, join(root, name)));
-    if (names.length === 0) return [];
-
-    const ignored = await ignoredAmong(root, names);
-    if (ignored.length === 0) return [];
-    return [
-      note(
-        "loss",
-        `Its edits to ${listSome(ignored, 10)} were not kept, as git ignores them. Its transcript has them.`,
-      ),
-    ];
+    return names.length > 0 ? ignoredAmong(root, names) : [];
   }
 }

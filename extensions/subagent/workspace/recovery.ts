@@ -6,7 +6,8 @@ import { join } from "node:path";
 import { namesIn, workspacesDir } from "../config/paths.ts";
 import { isAbandonedWorkspace, ownName } from "../store/owner.ts";
 import { messageOf } from "../text/format.ts";
-import { Checkout, removeFolder } from "./checkout.ts";
+import { Checkout, type Unsaved, unsavedWorkIn } from "./checkout.ts";
+import { removeFolder } from "./folders.ts";
 import { saveSideWork } from "./history.ts";
 import { finishLanding } from "./landing.ts";
 import { removeAbandonedLocks } from "./lock.ts";
@@ -19,23 +20,26 @@ export function newWorkspaceName(): string {
   return existsSync(join(workspacesDir(), name)) ? newWorkspaceName() : name;
 }
 
-function checkoutsIn(vault: Vault): Checkout[] {
+function unsavedCheckoutsIn(vault: Vault): [Checkout, Unsaved][] {
   return namesIn(vault.dir)
     .filter((name) => name.startsWith("checkout-"))
-    .map((name) => new Checkout(vault, join(vault.dir, name)));
+    .flatMap((name) => {
+      const dir = join(vault.dir, name);
+      const unsaved = unsavedWorkIn(dir);
+      return unsaved ? [[new Checkout(vault, dir, unsaved), unsaved]] : [];
+    });
 }
 
 /** Whether removing this vault would lose something. */
 export function holdsUnsavedWork(vault: Vault): boolean {
-  return (
-    existsSync(join(vault.dir, "landing")) || checkoutsIn(vault).some(({ unsaved }) => unsaved)
-  );
+  return existsSync(join(vault.dir, "landing")) || unsavedCheckoutsIn(vault).length > 0;
 }
 
-async function saveWork(vault: Vault, checkout: Checkout): Promise<string | undefined> {
-  const { unsaved } = checkout;
-  if (!unsaved) return undefined;
-
+async function saveWork(
+  vault: Vault,
+  checkout: Checkout,
+  unsaved: Unsaved,
+): Promise<string | undefined> {
   rmSync(join(checkout.dir, "index.lock"), { force: true });
   const { name, root, base, builtOn, earlier, hasMarkers } = unsaved;
   const result = await checkout.capture(unsaved);
@@ -59,7 +63,8 @@ async function saveWork(vault: Vault, checkout: Checkout): Promise<string | unde
 async function mend(dir: string): Promise<string[]> {
   const vault = new Vault(dir);
   const news = [await finishLanding(vault)];
-  for (const checkout of checkoutsIn(vault)) news.push(await saveWork(vault, checkout));
+  for (const [checkout, unsaved] of unsavedCheckoutsIn(vault))
+    news.push(await saveWork(vault, checkout, unsaved));
   await removeFolder(dir);
   return news.filter((text) => text !== undefined);
 }

@@ -44,6 +44,8 @@ export async function ignoredAmong(root: string, names: string[]): Promise<strin
 export interface Listing {
   /** Tracked or not ignored. A tracked one may be missing. */
   files: string[];
+  /** Those of `files` that git does not track. */
+  untracked: string[];
   /** A folder stands for all below it, and ends in a slash. */
   ignored: string[];
   /** Submodules that are not initialised. git lists no file in them. */
@@ -76,6 +78,7 @@ export async function listFiles(
   );
   const listing = {
     files: files.filter((name) => !skips(name)),
+    untracked: untracked.filter((name) => !name.endsWith("/") && !skips(name)),
     ignored: innermost(ignored).filter((name) => !skips(name)),
     emptySubmodules,
   };
@@ -84,8 +87,8 @@ export async function listFiles(
     const below = await listFiles(join(root, shownName(prefix)), signal, (name) =>
       skips(prefix + name),
     );
-    listing.files = listing.files.concat(below.files.map((name) => prefix + name));
-    listing.ignored = listing.ignored.concat(below.ignored.map((name) => prefix + name));
+    for (const kind of ["files", "untracked", "ignored"] as const)
+      listing[kind] = listing[kind].concat(below[kind].map((name) => prefix + name));
   }
   return listing;
 }

@@ -1,6 +1,5 @@
-import { join } from "node:path";
 import { Turns } from "../text/turns.ts";
-import { Checkout } from "./checkout.ts";
+import { CheckoutPool } from "./checkout-pool.ts";
 import { type Landing, land, type Step } from "./landing.ts";
 import { withTreeLock } from "./lock.ts";
 import type { Repository } from "./repository.ts";
@@ -9,9 +8,7 @@ import { Camera } from "./snapshot.ts";
 import { Conflict } from "./swap.ts";
 import { Timeline } from "./timeline.ts";
 import type { Tree, Vault } from "./vault.ts";
-
-/** Idle checkouts are kept, as bringing one up to date costs a fraction of a new one. */
-const MOST_IDLE = 4;
+import type { Original } from "./working-copy.ts";
 
 export interface Replay {
   tree: Tree;
@@ -24,8 +21,8 @@ export class Site {
   readonly timeline: Timeline;
   private readonly landings = new Turns();
   private readonly swaps = new Turns();
-  private readonly idle: Checkout[] = [];
-  private checkoutsMade = 0;
+  private warming: Promise<unknown> | undefined;
+  private pool: CheckoutPool | undefined;
 
   constructor(
     readonly repository: Repository,
@@ -36,16 +33,10 @@ export class Site {
     this.timeline = new Timeline(vault, repository.root);
   }
 
-  takeCheckout(): Checkout {
-    return (
-      this.idle.pop() ??
-      new Checkout(this.vault, join(this.vault.dir, `checkout-${++this.checkoutsMade}`))
-    );
-  }
-
-  async giveBack(checkout: Checkout): Promise<void> {
-    if (checkout.isReusable && this.idle.length < MOST_IDLE) this.idle.push(checkout);
-    else await checkout.remove();
+  /** The first caller says what they are copies of. */
+  checkouts(original: Original): CheckoutPool {
+    this.pool ??= new CheckoutPool(this, original);
+    return this.pool;
   }
 
   /** Nothing else lands in this tree while `work` lasts. */
@@ -55,8 +46,14 @@ export class Site {
   }
 
   /** Waits for this pi's landings and looks. Another pi may hold the tree's lock for a long check. */
-  rest(): Promise<unknown> {
-    return this.landings.take(() => this.timeline.rest());
+  async close(): Promise<void> {
+    await this.pool?.close();
+    await this.landings.take(() => Promise.all([this.timeline.rest(), this.warming]));
+  }
+
+  /** The first snapshot reads every file. Taken while a child works, it does not hold up the landing. */
+  warmUp(): void {
+    this.warming ??= this.camera.take().catch(() => {});
   }
 
   /** For a snapshot, which must not catch half of a landing, and need not wait for a check. */

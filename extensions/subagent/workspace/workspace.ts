@@ -1,17 +1,9 @@
 // Where a run works, and what becomes of its changes.
 
 import type { ChildEvent } from "../drivers/driver.ts";
-import type { Detour } from "../protocol/job.ts";
 import type { Note } from "../protocol/notes.ts";
 import type { Changes } from "../protocol/result.ts";
-
-/** How a child gets to its files. */
-export interface Access {
-  /** The words to put before its command. */
-  prefix: string[];
-  /** Set where a checkout cannot be shown at the project's own path. */
-  detour?: Detour;
-}
+import type { Access } from "./access.ts";
 
 export interface Collected {
   changes?: Changes;
@@ -23,24 +15,32 @@ export interface Collected {
 /** Says whether the files, as they are in the workspace now, are good. */
 export type Judge = () => Promise<boolean>;
 
+/** Each runs the run's commands of that name, if it has any. */
+export interface Commands {
+  setup?: Judge;
+  verify?: Judge;
+}
+
 export interface Workspace {
   readonly access: Access;
   /** Files that the child is handed with conflict markers in them. */
   readonly conflicts: string[];
+  /** Runs `setup` for the first time. Only a checkout has this. */
+  setUp?(setup: Judge): Promise<void>;
   /** Call before each attempt. */
   beforeAttempt(): void;
   observe(event: ChildEvent | { type: "replied" }): void;
   /**
    * Lands a finished attempt's changes, where they are to land, and calls `onAccepted` in the same
-   * tick. It does neither if `passes` says no, or if it leaves `conflicts` to be resolved.
+   * tick. It does neither if a command fails, or if it leaves `conflicts` to be resolved.
    */
-  accept(onAccepted: () => void, passes?: Judge): Promise<void>;
+  accept(onAccepted: () => void, commands: Commands): Promise<void>;
   /** Call once at the end, whatever became of the run. `named` are the files that its tools edited. */
   collect(named: string[]): Promise<Collected>;
 }
 
-export async function acceptInPlace(onAccepted: () => void, passes?: Judge): Promise<void> {
-  if (!passes || (await passes())) onAccepted();
+export async function acceptInPlace(onAccepted: () => void, { verify }: Commands): Promise<void> {
+  if (!verify || (await verify())) onAccepted();
 }
 
 /** For a run that cannot write, or that works outside any repository. */

@@ -1,17 +1,20 @@
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { repositoryAbove, workspacesDir } from "../config/paths.ts";
+import type { Host } from "../host/host.ts";
 import type { Sandbox } from "../process/sandbox.ts";
 import { note } from "../protocol/notes.ts";
 import { formatDuration, messageOf } from "../text/format.ts";
-import { removeFolder } from "./checkout.ts";
+import type { Access } from "./access.ts";
+import type { CheckoutPool } from "./checkout-pool.ts";
+import { removeFolder } from "./folders.ts";
 import { InPlace } from "./in-place.ts";
 import { Isolated, type Isolation } from "./isolated.ts";
 import { holdsUnsavedWork, mendCrashes, newWorkspaceName } from "./recovery.ts";
+import { pathsOfProject } from "./relocation.ts";
 import { findRepository } from "./repository.ts";
 import { Site } from "./site.ts";
 import { Vault } from "./vault.ts";
-import type { Means } from "./view.ts";
 import { untracked, type Workspace } from "./workspace.ts";
 import { ParentCalls } from "./writers.ts";
 
@@ -30,6 +33,7 @@ export class Workspaces {
   private readonly tooLarge = new Set<string>();
 
   constructor(
+    private readonly host: Host,
     private readonly sandbox: Sandbox,
     private readonly tell: (news: string) => void,
   ) {}
@@ -37,11 +41,31 @@ export class Workspaces {
   async open(wish: WorkspaceWish): Promise<Workspace> {
     if (wish.isIsolated) {
       const site = await this.siteOf(wish.cwd);
-      return Isolated.open(site, wish, await this.means(site));
+      return Isolated.open(site, await this.checkoutsOf(site, wish.cwd), wish);
     }
 
     const root = wish.canWrite ? repositoryAbove(realpathSync(wish.cwd)) : undefined;
     return root ? this.inPlace(root, wish.name) : untracked();
+  }
+
+  /**
+   * Gets a checkout ready for each of these folders, in the order in which their runs will start.
+   * Resolves to the way into each that a child can boot in already. `onReady` tells of the others.
+   */
+  async expect(folders: string[], onReady: () => void): Promise<(Access | undefined)[]> {
+    const pools = await Promise.all(
+      folders.map(async (folder) => {
+        try {
+          return await this.checkoutsOf(await this.siteOf(folder), folder);
+        } catch {
+          // The call will be refused, with the cause.
+          return undefined;
+        }
+      }),
+    );
+    const placeOf = (index: number): number =>
+      pools.slice(0, index).filter((pool) => pool === pools[index]).length;
+    return pools.map((pool, index) => pool?.expect(placeOf(index), onReady));
   }
 
   /** Throws, with the cause, outside a repository or without git. */
@@ -63,7 +87,7 @@ export class Workspaces {
     for (const opened of await Promise.allSettled(this.sites.values())) {
       if (opened.status === "rejected") continue;
       const site = opened.value;
-      await site.rest().catch(() => {});
+      await site.close().catch(() => {});
       if (!holdsUnsavedWork(site.vault)) await removeFolder(site.vault.dir);
     }
     this.sites.clear();
@@ -98,8 +122,14 @@ export class Workspaces {
     }
   }
 
-  private async means({ vault, repository }: Site): Promise<Means> {
-    if (await this.sandbox.bindProblem()) return "none";
-    return (await this.sandbox.keepsOverlays(repository.root, vault.dir)) ? "overlays" : "binds";
+  private async checkoutsOf(site: Site, cwd: string): Promise<CheckoutPool> {
+    const { root } = site.repository;
+    const { detours = [] } = this.host.inherited ?? {};
+    return site.checkouts({
+      root,
+      paths: pathsOfProject(root, [cwd, process.env.PWD]),
+      outerRoots: detours.at(-1)?.copy === root ? detours.map(({ real }) => real) : [],
+      isCovered: !(await this.sandbox.bindProblem()),
+    });
   }
 }

@@ -3,6 +3,7 @@ import type { Role } from "../../config/role.ts";
 import { SOURCE } from "../../config/source.ts";
 import type { Timings } from "../../config/timings.ts";
 import type { Processes } from "../../process/processes.ts";
+import { SLOT_VARIABLE } from "../../protocol/job.ts";
 import type { Abilities, Child, Driver, Listener, Order } from "../driver.ts";
 
 type Library = Promise<typeof import("./conversation.ts")>;
@@ -41,7 +42,8 @@ export class AcpDriver implements Driver {
 
     signal.throwIfAborted();
     const command = [...(boot.prefix ?? []), ...(job.sandbox ?? []), ...(role.command ?? [])];
-    const process = this.processes.spawn(command, boot.cwd, "stdin");
+    const env = { ...boot.env, [SLOT_VARIABLE]: String(job.slot) };
+    const process = this.processes.spawn(command, { cwd: boot.cwd, env }, "stdin");
     return new AcpConversation({
       name: programOf(role),
       ownModel: ownModelOf(role),

@@ -1,6 +1,7 @@
+import { once } from "node:events";
 import type { JsonAgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import type { ChildProcess } from "../../process/child-process.ts";
-import { Channel } from "../../protocol/channel.ts";
+import { Channel, type Exchange } from "../../protocol/channel.ts";
 import type { Job, Toolwork } from "../../protocol/job.ts";
 import type {
   CheckResult,
@@ -55,6 +56,7 @@ export class PiChild {
       runTool: (call, exchange) => this.world.runTool(call, exchange),
       callModel: (call, exchange) => this.world.callModel(call, exchange),
       proceed: ({ checkpoint }) => this.proceed(checkpoint),
+      holdSlot: (_input, exchange) => this.holdSlot(exchange),
       giveUp: (cause) => this.serving?.finish?.(failure(cause)),
     });
     void process.exited.then((ending) => {
@@ -177,6 +179,12 @@ export class PiChild {
     input: ChildRequests[Name]["input"],
   ): void {
     this.channel.request(name, input).catch(() => {});
+  }
+
+  private async holdSlot({ signal, progress }: Exchange<number>): Promise<void> {
+    if (!this.serving) throw new Error("This child has no job.");
+    progress(await this.serving.listener.holdSlot(signal));
+    if (!signal.aborted) await once(signal, "abort");
   }
 
   private async proceed(checkpoint: number): Promise<void> {
