@@ -92,7 +92,7 @@ test("the tree is always what the model says, and nobody's work is lost", async 
       tree = edited(tree, change.edits);
       writeCells(root, tree);
     };
-    const workspaces = new Workspaces({ bindProblem: async () => "none" }, () => {});
+    const workspaces = new Workspaces({}, { bindProblem: async () => "none" }, () => {});
 
     const started = [];
     for (const [index, { edits, fate }] of runs.entries()) {
@@ -103,6 +103,8 @@ test("the tree is always what the model says, and nobody's work is lost", async 
         isIsolated: true,
         fate,
         builtOn: [],
+        commands: [],
+        onAccess: () => {},
         signal: new AbortController().signal,
       });
       workspace.beforeAttempt();
@@ -133,7 +135,7 @@ test("the tree is always what the model says, and nobody's work is lost", async 
       let accepted = false;
       await workspace.accept(() => {
         accepted = true;
-      });
+      }, {});
       await workspace.collect([]);
       expect(accepted).toBe(isEmpty || runs[index].fate === "keep" || move(set, "applied"));
       if (isEmpty) set.state = undefined;

@@ -252,7 +252,7 @@ test("two pi processes that land at once both get their way", async ({ world }) 
 });
 
 test.for([
-  ["set-up", "read-tree --reset", undefined],
+  ["set-up", "write-tree", undefined],
   ["landing", "checkout-index", "kept"],
 ])(
   "a kill during %s changes nothing, and the next run works",

@@ -122,6 +122,8 @@ export async function checkAnswer(
       );
     });
 
+  if (workspace.drift) return { message: workspace.drift.remedy, error: workspace.drift.cause };
+
   const conflict = conflictOf(workspace);
   const { verify: after } = run.record;
   // What passed was a merge with a tree that has moved on since.

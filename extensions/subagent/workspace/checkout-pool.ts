@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { Turns } from "../text/turns.ts";
 import { type Access, accessTo } from "./access.ts";
 import { Checkout } from "./checkout.ts";
-import { lendHistory } from "./history.ts";
+import { dropSideWork, lendHistory } from "./history.ts";
 import type { Repository } from "./repository.ts";
 import type { Tree, Vault } from "./vault.ts";
 import { type Original, WorkingCopy } from "./working-copy.ts";
@@ -108,6 +108,7 @@ export class CheckoutPool {
   }
 
   giveBack(checkout: PooledCheckout): void {
+    dropSideWork(checkout);
     checkout.access = undefined;
     this.preparing.delete(checkout);
     this.idle.push(checkout);

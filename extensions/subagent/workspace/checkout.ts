@@ -2,6 +2,7 @@
 
 import * as fs from "node:fs";
 import { join } from "node:path";
+import { type Drift, findDrift } from "./drift.ts";
 import { removeFolder, unlessUnreadable } from "./folders.ts";
 import { onDisk, shownName, splitNames } from "./git.ts";
 import { Relocation, readText } from "./relocation.ts";
@@ -38,6 +39,8 @@ export class Checkout {
   readonly folder: string;
   /** What git ignored in here at the last capture. */
   ignored: string[] = [];
+  /** What the user may not read in here, and the last capture left as it was. */
+  unreadable: string[] = [];
   private readonly tracked: Tracked;
   private readonly wayBack: Relocation;
   /** The files as they are here, and as they would be in the project. */
@@ -72,7 +75,7 @@ export class Checkout {
       !held || held.here === held.inProject
         ? tree
         : await vault.withChanges(held.here, await vault.compare(held.inProject, tree));
-    await vault.git(["read-tree", "--reset", "-u", here], { ...this.tracked, signal });
+    await vault.show(this.tracked, here, signal);
     this.held = { here, inProject: tree };
   }
 
@@ -81,9 +84,18 @@ export class Checkout {
     const isLent = coveredBy(lent);
     const listed = (await this.listFiles()).filter((name) => !isLent(name));
     const files = async (known: string[]): Promise<string[]> => [...known, ...listed];
-    const { tree } = await storeFiles(this.vault, this.tracked, { files });
+    const { tree, unreadable } = await storeFiles(this.vault, this.tracked, { files });
+    this.unreadable = unreadable;
     const changed = (await this.vault.compare(base, tree)).map(({ name }) => name);
     return this.hold(tree, changed);
+  }
+
+  /** What a child has left, without what git did to the files if the child left its commit. */
+  async captureWork(work: Unsaved): Promise<{ tree: Tree; drift?: Drift }> {
+    const result = await this.capture(work);
+    const { base, start } = work;
+    const drift = start ? await findDrift(this.vault, this, { base, start, result }) : undefined;
+    return { tree: drift?.result ?? result, drift };
   }
 
   /** The files that git would take, and that no capture has. */

@@ -19,7 +19,7 @@ async function runOnReadable(
   program: string,
   args: string[],
   options: { cwd: string; signal?: AbortSignal },
-): Promise<string> {
+): Promise<{ output: string; isWhole: boolean }> {
   const { stdout, stderr, failed, shortMessage } = await execa(program, args, {
     cwd: options.cwd,
     cancelSignal: options.signal,
@@ -31,17 +31,22 @@ async function runOnReadable(
     reject: false,
   });
   options.signal?.throwIfAborted();
-  if (!failed) return stdout;
+  if (!failed) return { output: stdout, isWhole: true };
 
   const complaints = (stderr || (shortMessage ?? "")).trim().split("\n");
   const serious = complaints.find((line) => !UNREADABLE.test(line) || UNWRITABLE.test(line));
-  if (serious === undefined) return stdout;
+  if (serious === undefined) return { output: stdout, isWhole: false };
   throw new Error(`${program} failed: ${oneLine(shownName(serious), 400)}`);
 }
 
-/** Copies files and folders into a folder, with their times, modes and links. */
-export async function copyAll(paths: string[], into: string, signal?: AbortSignal): Promise<void> {
-  await runOnReadable("cp", [COPY_FLAGS, ...paths, into], { cwd: "/", signal });
+/** Copies files and folders into a folder, with their times, modes and links. False if some could not be read. */
+export async function copyAll(
+  paths: string[],
+  into: string,
+  signal?: AbortSignal,
+): Promise<boolean> {
+  const args = [COPY_FLAGS, ...paths, into];
+  return (await runOnReadable("cp", args, { cwd: "/", signal })).isWhole;
 }
 
 export function unlessUnreadable<Value>(read: () => Value): Value | undefined {
@@ -93,7 +98,7 @@ export async function findChanged(folder: string, search: ChangeSearch): Promise
     ...["-cnewer", marker, "-print0"],
   ];
   try {
-    const output = await runOnReadable("find", args, { cwd: folder, signal });
+    const { output } = await runOnReadable("find", args, { cwd: folder, signal });
     return splitNames(output).map((path) => path.slice("./".length));
   } finally {
     rmSync(marker, { force: true });

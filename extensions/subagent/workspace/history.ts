@@ -5,7 +5,7 @@
 import { lstatSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { isWithin, namesIn } from "../config/paths.ts";
-import { removeFolder } from "./checkout.ts";
+import { removeFolder } from "./folders.ts";
 import { git, rawName, shownName } from "./git.ts";
 import {
   type FoundSetting,
@@ -22,6 +22,7 @@ import { type CheckoutPaths, type Loan, OVERRIDES_FILE, writeLoans } from "./loa
 import { guardPushes } from "./push-guard.ts";
 import type { Repository } from "./repository.ts";
 import { setSideWorkAside } from "./side-work.ts";
+import { ignoresCase } from "./spelling.ts";
 
 export { dropSideWork, saveSideWork } from "./side-work.ts";
 
@@ -152,7 +153,12 @@ function writeConfig(folder: string, lender: Lender, found: FoundSetting[], all:
   if (workTree !== "..") storage.push(["core.worktree", rawName(workTree)]);
 
   // In a file of their own they hold even after `git config core.hooksPath`, which husky runs.
-  const overrides = [...OVERRIDES, ...guardPushes(folder, lender, found, all)];
+  const overrides: Setting[] = [
+    ...OVERRIDES,
+    // The checkout may lie on another kind of disk than the project.
+    ["core.ignoreCase", String(ignoresCase(join(folder, lender.copy.workTree), ".git"))],
+    ...guardPushes(folder, lender, found, all),
+  ];
   write(join(own, OVERRIDES_FILE), formatSettings(overrides));
   write(
     join(own, "config"),

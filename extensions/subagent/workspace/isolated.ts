@@ -7,6 +7,7 @@ import type { Access } from "./access.ts";
 import { namesOf } from "./caveats.ts";
 import type { Unsaved } from "./checkout.ts";
 import type { CheckoutPool, PooledCheckout } from "./checkout-pool.ts";
+import type { Drift } from "./drift.ts";
 import { rawName, shownName } from "./git.ts";
 import { saveSideWork } from "./history.ts";
 import { Merger } from "./merger.ts";
@@ -52,6 +53,7 @@ export interface Isolation {
 /** A run in a checkout of its own. */
 export class Isolated implements Workspace {
   readonly access: Access;
+  drift: Drift | undefined;
   /** The tree changed during every check, so it landed on one that the last check did not see. */
   private outranCheck = false;
   private unsaved: Unsaved | undefined;
@@ -131,7 +133,7 @@ export class Isolated implements Workspace {
         ? () => this.verifier.passes(this.merger.own.result, { setup, verify })
         : verify;
     await this.save();
-    if (this.conflicts.length > 0) return;
+    if (this.drift || this.conflicts.length > 0) return;
 
     // This first check holds no lock, so rivals and slow checks run side by side.
     if (passes && fate !== "drop" && builtOn.length === 0)
@@ -238,7 +240,9 @@ export class Isolated implements Workspace {
     const { unsaved } = this;
     if (!unsaved) return;
 
-    const halfMerged = await merger.takeIn(await checkout.capture(unsaved));
+    const { tree, drift } = await checkout.captureWork(unsaved);
+    this.drift = drift;
+    const halfMerged = await merger.takeIn(tree);
     if (halfMerged)
       await saveChangeSet(vault, this.draft(halfMerged), unmergedName(name), "folded");
     await saveChangeSet(vault, this.draft(), name, "kept");
@@ -251,13 +255,13 @@ export class Isolated implements Workspace {
   /** `changed` are the run's changes, and `named` the files that its tools edited. */
   private async notes(changed: string[], named: string[]): Promise<Note[]> {
     const ignored = await this.ignoredAmong(named);
+    const unreadable = new Set([...this.unreadable, ...this.checkout.unreadable]);
     const remarks = [
       ignored.length > 0 &&
         `Its edits to ${listSome(ignored, 10)} were not kept, as git ignores them. Its transcript has them.`,
       this.outranCheck &&
         "The tree kept changing while the check ran, so its last edits were not checked with these changes.",
-      this.unreadable.length > 0 &&
-        `Left out of its checkout, as you may not read them: ${namesOf(this.unreadable)}.`,
+      unreadable.size > 0 && `Left out, as you may not read them: ${namesOf(unreadable)}.`,
     ];
     return [
       ...this.verifier.notes(this.isolation.commands, changed, ignored.map(rawName)),

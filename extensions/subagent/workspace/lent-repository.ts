@@ -2,7 +2,7 @@
 
 import { mkdtempSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { removeFolder } from "./checkout.ts";
+import { removeFolder } from "./folders.ts";
 import { type GitOptions, joinNames, rawName, splitNames } from "./git.ts";
 import { type CheckoutPaths, LENT_INDEX, type Loan, lentGit } from "./loans.ts";
 import { footingOf, mayHaveWiped, openStashes, type Step, stepsOfHead, UNBORN } from "./reflog.ts";

@@ -56,6 +56,8 @@ function entriesOf(folder: Buffer): fs.Dirent[] {
 }
 
 export class Mirror {
+  /** Some file was left out, in any pass. */
+  hasMetUnreadable = false;
   private memory: Memory | undefined;
 
   constructor(
@@ -209,7 +211,8 @@ class Pass {
     const { source, copy } = this.mirror;
     const sources = names.map((name) => join(source, shownName(name)));
     const target = join(copy, shownName(folder));
-    await this.copies.add(() => copyAll(sources, target, this.rules.signal));
+    const isWhole = await this.copies.add(() => copyAll(sources, target, this.rules.signal));
+    this.mirror.hasMetUnreadable ||= !isWhole;
     for (const name of names) await this.survey(name, this.copyStats(name));
   }
 
@@ -229,6 +232,7 @@ class Pass {
       return true;
     });
     if (isCopied) this.rules.onCopied(name, stats.isSymbolicLink() ? "link" : "file");
+    else this.mirror.hasMetUnreadable = true;
   }
 
   /** Goes through what `cp` has made. */

@@ -42,7 +42,7 @@ async function saveWork(
 ): Promise<string | undefined> {
   rmSync(join(checkout.dir, "index.lock"), { force: true });
   const { name, root, base, builtOn, earlier, hasMarkers } = unsaved;
-  const result = await checkout.capture(unsaved);
+  const { tree: result } = await checkout.captureWork(unsaved);
   // With markers, the set that was stored before they were put in is the one to apply.
   const [shelvedAs, place] = hasMarkers
     ? [unmergedName(name), "folded" as const]

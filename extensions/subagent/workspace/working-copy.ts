@@ -2,7 +2,7 @@
 // the real tree passes here, a warm build stays warm, and nothing that the user does later shows.
 
 import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
-import { join, relative } from "node:path";
+import { dirname, join, relative, resolve } from "node:path";
 import { isWithin, ownFoldersIn } from "../config/paths.ts";
 import { findChanged, unlessUnreadable } from "./folders.ts";
 import { onDisk, rawName, shownName } from "./git.ts";
@@ -22,6 +22,8 @@ export interface Original {
   /** Bubblewrap shows the checkout at `root` too, so that path cannot mislead a check. */
   isCovered: boolean;
 }
+
+type Standing = "tracked" | "untracked" | "ignored";
 
 export class WorkingCopy {
   readonly relocation: Relocation;
@@ -52,24 +54,17 @@ export class WorkingCopy {
     this.listing = await listFiles(root, signal, coveredBy(folders));
     const { ignored, untracked } = this.listing;
     const [isIgnored, isUntracked] = [coveredBy(ignored), coveredBy(untracked)];
+    const standingOf = (name: string): Standing => {
+      if (isIgnored(name)) return "ignored";
+      return isUntracked(name) ? "untracked" : "tracked";
+    };
 
     linkSiblings(this.folder, root);
     const changed = await this.mirror.update({
       skipped,
       followed: new Set(ignored.filter((name) => leadsOut(root, name))),
       signal,
-      onCopied: (name, kind) =>
-        unlessUnreadable(() => {
-          const path = onDisk(this.folder, name);
-          const text = kind === "link" ? readlinkSync(path, "latin1") : readText(path);
-          if (text === undefined && isIgnored(name)) this.inspectBinary(name);
-          if (text === undefined || !this.relocation.isNamedIn(text)) return;
-
-          const isTracked = !isIgnored(name) && !isUntracked(name);
-          if (isTracked) this.namingProject.add(name);
-          else (kind === "link" ? rewriteLink : rewriteFile)(path, this.relocation.apply(text));
-          if (isUntracked(name)) this.relocated.add(name);
-        }),
+      onCopied: (name, kind) => unlessUnreadable(() => this.relocate(name, kind, standingOf(name))),
     });
     this.pinnedPrograms.forgetListings();
     return changed.every((name) => isIgnored(name) || isIgnored(`${name}/`));
@@ -84,15 +79,33 @@ export class WorkingCopy {
   /** Files of the real tree that the user may not read, and that are missing here. */
   unreadable(): string[] {
     const { root } = this.original;
+    // Looking at every file takes time, and is seldom needed.
+    if (!this.mirror.hasMetUnreadable) return [];
     const isMissing = (folder: string, name: string): boolean =>
       !unlessUnreadable(() => lstatSync(onDisk(folder, name)));
-    return this.listing.untracked.filter(
+    return this.listing.files.filter(
       (name) => isMissing(this.folder, name) && !isMissing(root, name),
     );
   }
 
-  private inspectBinary(name: string): void {
-    if (!this.original.isCovered) this.pinnedPrograms.inspect(name, this.relocation.from);
+  private relocate(name: string, kind: "file" | "link", standing: Standing): void {
+    const { relocation, original } = this;
+    const path = onDisk(this.folder, name);
+    const text = kind === "link" ? readlinkSync(path, "latin1") : readText(path);
+
+    if (text === undefined) {
+      if (standing === "ignored" && !original.isCovered)
+        this.pinnedPrograms.inspect(name, relocation.from);
+    } else if (relocation.isNamedIn(text)) {
+      if (standing === "tracked") this.namingProject.add(name);
+      else (kind === "link" ? rewriteLink : rewriteFile)(path, relocation.apply(text));
+      if (standing === "untracked") this.relocated.add(name);
+    } else if (kind === "link" && standing === "ignored" && text.startsWith("..")) {
+      // Package managers link to their stores by paths that climb further than the siblings reach.
+      const root = rawName(original.root);
+      const target = resolve(root, dirname(name), text);
+      if (!isWithin(root, target)) rewriteLink(path, target);
+    }
   }
 
   /** A repository can hold the home folder, and with it this very checkout. */

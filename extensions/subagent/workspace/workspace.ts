@@ -4,6 +4,7 @@ import type { ChildEvent } from "../drivers/driver.ts";
 import type { Note } from "../protocol/notes.ts";
 import type { Changes } from "../protocol/result.ts";
 import type { Access } from "./access.ts";
+import type { Drift } from "./drift.ts";
 
 export interface Collected {
   changes?: Changes;
@@ -25,6 +26,8 @@ export interface Workspace {
   readonly access: Access;
   /** Files that the child is handed with conflict markers in them. */
   readonly conflicts: string[];
+  /** Set while the child has left the commit that it started from, or put the user's work away. */
+  readonly drift?: Drift;
   /** Runs `setup` for the first time. Only a checkout has this. */
   setUp?(setup: Judge): Promise<void>;
   /** Call before each attempt. */
@@ -32,7 +35,7 @@ export interface Workspace {
   observe(event: ChildEvent | { type: "replied" }): void;
   /**
    * Lands a finished attempt's changes, where they are to land, and calls `onAccepted` in the same
-   * tick. It does neither if a command fails, or if it leaves `conflicts` to be resolved.
+   * tick. It does neither if a command fails, or if it leaves `conflicts` or `drift` to be mended.
    */
   accept(onAccepted: () => void, commands: Commands): Promise<void>;
   /** Call once at the end, whatever became of the run. `named` are the files that its tools edited. */
