@@ -8,8 +8,17 @@ import { lendHistory, saveSideWork } from "../extensions/subagent/workspace/hist
 import { findRepository } from "../extensions/subagent/workspace/repository.ts";
 import { Camera } from "../extensions/subagent/workspace/snapshot.ts";
 import { Vault } from "../extensions/subagent/workspace/vault.ts";
-import { edit, gitState, repository } from "./changes-kit.ts";
-import { expect, filesBelow, test } from "./harness.ts";
+import {
+  edit,
+  gitState,
+  isolated,
+  LINES,
+  local,
+  read,
+  repository,
+  withoutBubblewrap,
+} from "./changes-kit.ts";
+import { bash, expect, filesBelow, needsSandbox, test } from "./harness.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -372,4 +381,53 @@ test("drift is found in a checkout that recovery has moved, and not without .git
   expect(await findDrift(vault, moved, trees)).toMatchObject({ result: start });
   sh(moved.folder, "rm -rf .git");
   expect(await findDrift(vault, moved, trees)).toBeUndefined();
+});
+
+test.for(["bubblewrap", "no sandbox"])(
+  "with %s, a child that leaves the user's branch and work is sent back, and only its edit lands",
+  async (means, { world, skip }) => {
+    if (means === "bubblewrap") needsSandbox(skip);
+    useHome(world);
+    repository(world);
+    sh(world.project, `${BRANCHES}; ${ADD_SUBMODULE}; ${DIRTY}`);
+    const before = gitState(world);
+    const stray = `git -C lib log --format=%s; git stash -qu; git switch -qc fix HEAD~2; ${OWN}`;
+    world.child = ({ last }) => {
+      if (last.role === "tool") return "done";
+      const remedy = /^sh .*/m.exec(last.text)?.[0];
+      return bash(remedy ? `${remedy}; git status --short --branch` : stray);
+    };
+    const pi = await world.start(means === "bubblewrap" ? {} : withoutBubblewrap(world));
+
+    const { results } = await pi.delegate(isolated("go", { verify: "test -f feature.txt" }));
+    expect(results).toMatchObject([{ status: "completed", changedFiles: ["a.txt"] }]);
+    expect(world.childRequests.at(-1).toolResults).toEqual([
+      expect.stringMatching(/^two\none\n/),
+      expect.stringMatching(/## feature\n M a.txt\n\?\? notes.txt\n$/),
+    ]);
+    expect(["a.txt", "feature.txt", "notes.txt"].map((name) => read(world, name))).toEqual([
+      LINES.replace("line 1\n", "one\n").replace("line 10", "feature").replace("line 20", "mine"),
+      "feature\n",
+      "notes\n",
+    ]);
+    expect(gitState(world)).toBe(before);
+  },
+);
+
+test("a child that stays away fails, and its kept changes remove nothing", async ({ world }) => {
+  useHome(world);
+  repository(world);
+  sh(world.project, `${BRANCHES}; ${DIRTY}`);
+  world.settings({ retries: 1 });
+  const stray = `git stash -qu; git switch -qc fix main; ${OWN}`;
+  world.child = ({ messages }) => (messages.length === 1 ? bash(stray) : "done");
+  const pi = await local(world);
+
+  const { results, text } = await pi.delegate(isolated("go"));
+  expect(results).toMatchObject([{ status: "failed", changedFiles: ["a.txt"] }]);
+  expect(text).toContain("left the commit that the run started from");
+  await pi.control("apply", "worker-1");
+  expect(sh(world.project, "git status --short; grep -v line a.txt")).toBe(
+    " M a.txt\n?? notes.txt\none\nfeature\nmine\n",
+  );
 });

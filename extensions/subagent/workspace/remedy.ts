@@ -7,7 +7,7 @@ import { commandLine, quote } from "../text/shell.ts";
 import { shownName } from "./git.ts";
 import { type CheckoutPaths, LENT_INDEX, type Loan } from "./loans.ts";
 import { SETTLED_STASHES } from "./reflog.ts";
-import type { Tree, Vault } from "./vault.ts";
+import { reversed, type Tree, type Vault } from "./vault.ts";
 
 function restoreRepository(folder: string, loan: Loan): string[] {
   const { workTree, gitDir, branch, commit } = loan;
@@ -41,16 +41,26 @@ export async function writeRemedy(
   loans: Loan[],
   { from, to }: { from: Tree; to: Tree },
 ): Promise<string> {
-  const [script = "", patch = ""] = ["sh", "patch"].map((end) => join(dir, `put-right.${end}`));
-  await vault.git(["diff-tree", "-r", "--binary", "--no-renames", `--output=${patch}`, from, to]);
+  // Trees of only the files that differ, so that all others keep their times.
+  const changes = await vault.compare(from, to);
+  const empty = (await vault.git(["mktree"])).trim();
+  const [wrong, right] = await Promise.all([
+    vault.withChanges(empty, reversed(changes)),
+    vault.withChanges(empty, changes),
+  ]);
 
   // Through the vault, no filter or line-ending rule has a say.
-  const inVault = ["git", `--git-dir=${vault.dir}`, "--work-tree=."];
-  const apply = ["apply", "--whitespace=nowarn", patch];
+  const inVault = (...args: string[]): string =>
+    commandLine([
+      ...["env", `GIT_INDEX_FILE=${join(dir, "put-right.index")}`],
+      ...["git", `--git-dir=${vault.dir}`, "--work-tree=.", ...args],
+    ]);
+  const script = join(dir, "put-right.sh");
   const lines = [
     "set -e",
     `cd ${quote(folder)}`,
-    commandLine([...inVault, ...apply]),
+    inVault("read-tree", wrong),
+    inVault("read-tree", "--reset", "-u", "--no-recurse-submodules", right),
     ...loans.flatMap((loan) => restoreRepository(folder, loan)),
     "echo 'You are back where you started, with your own edits.'",
   ];
