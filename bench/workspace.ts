@@ -1,20 +1,26 @@
 // What a workspace costs in a large repository.
 
 import { execFileSync } from "node:child_process";
-import { readdirSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import { loadavg } from "node:os";
 import { join } from "node:path";
 import type { RpcPi } from "../test/rig/rpc.ts";
-import { World } from "../test/rig/world.ts";
+import { withoutBubblewrap } from "../test/rig/sandbox.ts";
+import { type StartOptions, World } from "../test/rig/world.ts";
 import { IGNORED_FILES, makeLargeRepository, runGit, TRACKED_FILES } from "./large-repository.ts";
 import { printTable, printTargets, whole } from "./report.ts";
-import { median, ratios, Samples } from "./statistics.ts";
+import { median, ratios, Samples, type Target } from "./statistics.ts";
 
 const WRITE_MS = 1500;
 
 const WORKTREE = "git worktree add";
-const FIRST = "Isolated worker, first of a session";
-const LATER = "Isolated worker, later";
+const WORKTREE_AND_COPY = "The same, and cp -a of the ignored files";
+const MODES = [
+  { name: "with bubblewrap", baseline: WORKTREE, options: (): StartOptions => ({}) },
+  { name: "without", baseline: WORKTREE_AND_COPY, options: withoutBubblewrap },
+];
+const first = (mode: string): string => `Isolated worker ${mode}, first of a session`;
+const later = (mode: string): string => `Isolated worker ${mode}, later`;
 
 interface Timing {
   /** From the model finishing its call to the child's first request. */
@@ -26,11 +32,15 @@ interface Timing {
 /** One measurement must not pay for the writes of the one before. */
 const settleDisk = (world: World): unknown => execFileSync("sync", ["--file-system", world.root]);
 
-function timeWorktree(world: World, round: number): Timing {
+function timeBaselines(world: World, record: (name: string, timing: Timing) => void): void {
+  const worktree = join(world.root, "worktree");
   settleDisk(world);
   const from = performance.now();
-  runGit(world, "worktree", "add", "--quiet", "--detach", join(world.root, `worktree-${round}`));
-  return { startMs: performance.now() - from };
+  runGit(world, "worktree", "add", "--quiet", "--force", "--detach", worktree);
+  record(WORKTREE, { startMs: performance.now() - from });
+  execFileSync("cp", ["-a", join(world.project, "node_modules"), worktree]);
+  record(WORKTREE_AND_COPY, { startMs: performance.now() - from });
+  rmSync(worktree, { recursive: true });
 }
 
 /** A worker changes one file, and a scout reads one. */
@@ -64,16 +74,12 @@ async function timeRun(
   };
 }
 
-function ignoredFilesCopied(world: World): number {
-  const files = readdirSync(join(world.configDir, "workspaces"), {
-    recursive: true,
-    encoding: "utf8",
-  });
-  return files.filter((name) => /node_modules\/.*\.js$/.test(name)).length;
-}
-
-async function inNewPi(world: World, work: (pi: RpcPi) => Promise<void>): Promise<void> {
-  const pi = await world.start();
+async function inNewPi(
+  world: World,
+  work: (pi: RpcPi) => Promise<void>,
+  options?: StartOptions,
+): Promise<void> {
+  const pi = await world.start(options);
   await work(pi);
   await pi.quit();
 }
@@ -85,7 +91,6 @@ export async function benchWorkspaces(rounds = 9): Promise<void> {
     samples.add(name, "start", startMs);
     if (endMs !== undefined) samples.add(name, "end", endMs);
   };
-  let copied = 0;
   let madeForReaders = 0;
 
   try {
@@ -94,12 +99,14 @@ export async function benchWorkspaces(rounds = 9): Promise<void> {
 
     for (let round = 1; round <= rounds; round++) {
       console.error(`workspaces: round ${round} of ${rounds}`);
-      record(WORKTREE, timeWorktree(large, round));
-      await inNewPi(large, async (pi) => {
-        record(FIRST, await timeRun(large, pi, "worker", "worktree"));
-        record(LATER, await timeRun(large, pi, "worker", "worktree"));
-        copied = Math.max(copied, ignoredFilesCopied(large));
-      });
+      timeBaselines(large, record);
+      for (const { name, options } of MODES) {
+        const isolatedRuns = async (pi: RpcPi): Promise<void> => {
+          record(first(name), await timeRun(large, pi, "worker", "worktree"));
+          record(later(name), await timeRun(large, pi, "worker", "worktree"));
+        };
+        await inNewPi(large, isolatedRuns, options(large));
+      }
       await inNewPi(large, async (pi) => {
         record("Worker in place, first of a session", await timeRun(large, pi, "worker"));
         record("Worker in place, later", await timeRun(large, pi, "worker"));
@@ -115,10 +122,10 @@ export async function benchWorkspaces(rounds = 9): Promise<void> {
   } finally {
     for (const world of [large, small]) world.destroy();
   }
-  printFigures(samples, copied, madeForReaders);
+  printFigures(samples, madeForReaders);
 }
 
-function printFigures(samples: Samples, copied: number, madeForReaders: number): void {
+function printFigures(samples: Samples, madeForReaders: number): void {
   console.log(
     `\n${TRACKED_FILES} tracked and ${IGNORED_FILES} ignored files, load ${loadavg()[1]?.toFixed(1)}\n`,
   );
@@ -131,12 +138,13 @@ function printFigures(samples: Samples, copied: number, madeForReaders: number):
     ]),
   );
 
-  const againstGit = (name: string): number[] =>
-    ratios(samples.of(name, "start"), samples.of(WORKTREE, "start"));
+  const against = (name: string, baseline: string): number[] =>
+    ratios(samples.of(name, "start"), samples.of(baseline, "start"));
   printTargets([
-    [`First isolated run, against ${WORKTREE}`, againstGit(FIRST), 1.5],
-    [`Later isolated runs, against ${WORKTREE}`, againstGit(LATER), 0.5],
-    ["Ignored files copied", copied, 0],
+    ...MODES.flatMap(({ name, baseline }): Target[] => [
+      [first(name), against(first(name), baseline), 1.5],
+      [later(name), against(later(name), baseline), 0.5],
+    ]),
     ["Workspaces made for read-only runs", madeForReaders, 0],
   ]);
 }

@@ -4,6 +4,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { bash, calling, commitAll, filesBelow, git, steps, until } from "./harness.ts";
+import { withoutBubblewrap } from "./rig/sandbox.ts";
+
+export { withoutBubblewrap };
 
 export const LINES = Array.from({ length: 30 }, (_, index) => `line ${index + 1}\n`).join("");
 
@@ -44,11 +47,6 @@ export function gitState(world) {
     files.map((file) => `${file} ${readFileSync(file, "hex")}`).join("\n") +
     git(world.project, "stash", "list")
   );
-}
-
-export function withoutBubblewrap(world) {
-  world.write(join(world.root, "bin/bwrap"), "#!/bin/sh\necho not here >&2; exit 1", 0o755);
-  return { env: { PATH: `${world.root}/bin:${world.env().PATH}` } };
 }
 
 /** As bubblewrap before 0.11. */
