@@ -41,7 +41,8 @@ export class ParentGates {
   /** Throws if the parent cannot be asked, which pi takes for a block. */
   async judgeCall(event: ToolCallEvent, signal: AbortSignal | undefined): Promise<Ruling> {
     const { toolCallId: id, parentToolCallId: parentId, toolName: name } = event;
-    const call = { id, parentId, name, input: this.place.forGates(name, event.input), runs: [] };
+    const input = this.place.forGates(name, event.input);
+    const call = { id, parentId, name, input, runs: [], workplace: this.place.workplaceOf(name) };
 
     const ruling = await this.parent.request("judgeCall", call, { signal });
     if (!ruling.allowed) return ruling;

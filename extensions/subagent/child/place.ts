@@ -1,29 +1,13 @@
 // Where a child's tools work: its folder, and the sandbox around its shell.
 
-import { existsSync, realpathSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
-import { type Detour, rerouted, type Toolwork } from "../protocol/job.ts";
+import { inCheckout, inProject } from "../protocol/detours.ts";
+import type { Toolwork } from "../protocol/job.ts";
 import { FILE_TOOLS } from "../protocol/tool-policy.ts";
+import type { Workplace } from "../protocol/world.ts";
 import { quote } from "../text/shell.ts";
 import { resolveToolPath } from "../text/tool-paths.ts";
 
 type Input = Record<string, unknown>;
-
-/** Follows the links in as much of the path as exists. */
-function withoutLinks(path: string): string {
-  if (existsSync(path)) return realpathSync(path);
-  const above = dirname(path);
-  return above === path ? path : join(withoutLinks(above), basename(path));
-}
-
-/** Where a path of the real tree is in the checkout, also one that gets there through a link. */
-function inCheckout(path: string, { real, copy }: Detour): string {
-  // A repository that holds the home folder holds the checkout too.
-  const moved = (from: string): string => rerouted(rerouted(from, copy, real), real, copy);
-  const direct = moved(path);
-  const target = withoutLinks(direct);
-  return moved(target) === target ? direct : moved(target);
-}
 
 /** grep, find and ls take the working folder when they get no path. */
 function withAbsolutePath(
@@ -48,11 +32,17 @@ export class Place {
     return this.job.cwd !== this.bootFolder;
   }
 
+  /** Undefined if the tool works in the real tree, as a shared one does even for an isolated run. */
+  workplaceOf(tool: string): Workplace | undefined {
+    const { cwd, detours, sharedTools } = this.job;
+    const isShared = sharedTools.some(({ name }) => name === tool);
+    return detours.length > 0 && !isShared ? { cwd, detours } : undefined;
+  }
+
   /** The input with paths that mean the same from the folder of the user's own pi. */
   forGates(tool: string, input: Input): Input {
     const { cwd, origin } = this.job;
-    const asProjects = (path: string): string =>
-      this.job.detours.reduceRight((at, { real, copy }) => rerouted(at, copy, real), path);
+    const asProjects = (path: string): string => inProject(path, this.job.detours);
     return cwd === origin.projectDir ? input : withAbsolutePath(tool, input, cwd, asProjects);
   }
 
@@ -74,7 +64,7 @@ export class Place {
       };
     }
     return this.isAway || detours.length > 0
-      ? withAbsolutePath(tool, input, cwd, (path) => detours.reduce(inCheckout, path))
+      ? withAbsolutePath(tool, input, cwd, (path) => inCheckout(path, detours))
       : input;
   }
 

@@ -51,6 +51,11 @@ export const settingsSchema = z.object({
   parentGates: flag
     .default(true)
     .describe("Pass every call of a child through the hooks of your own pi."),
+  checkoutHooks: names
+    .default(["pi-lens"])
+    .describe(
+      "Extensions, by path or package name, whose hooks act on an isolated run's checkout.",
+    ),
   shareTools: toolNames
     .default(["mcp__*"])
     .describe("The parent's tools that roles with inheritTools get."),

@@ -12,7 +12,9 @@ import type { Exchange } from "../protocol/channel.ts";
 import type { Origin } from "../protocol/job.ts";
 import type { Aside, ChildCall, Ruling, ToolOutput } from "../protocol/world.ts";
 import { messageOf } from "../text/format.ts";
-import { extensionNames, extensionsOf, withContext } from "./internals.ts";
+import { CheckoutHooks } from "./checkout-hooks.ts";
+import { CheckoutView } from "./checkout-view.ts";
+import { extensionNames, extensionsOf, withContext, withToolHooks } from "./internals.ts";
 import type { Link } from "./link.ts";
 import type { OnBehalf } from "./on-behalf.ts";
 
@@ -88,9 +90,27 @@ export class Gates {
     return this.link.acrossReloads(exchange.signal, (signal) => {
       const runner = this.link.reachRunner()?.runner;
       if (!runner) throw new Error(UNREACHABLE);
-      return this.onBehalf.run(call, { ...exchange, signal }, (changes) =>
-        ask(withContext(runner, changes)),
+
+      const checkoutHooks = this.checkoutHooksFor(call, exchange);
+      const hooked = checkoutHooks
+        ? withToolHooks(runner, (hook, extension) => checkoutHooks.wrap(hook, extension))
+        : runner;
+      const progress = (aside: Aside): void => {
+        checkoutHooks?.observe(aside);
+        exchange.progress(aside);
+      };
+      return this.onBehalf.run(call, { signal, progress }, (changes) =>
+        ask(withContext(hooked, changes)),
       );
     });
+  }
+
+  private checkoutHooksFor(
+    { name, workplace }: ChildCall,
+    exchange: Exchange<Aside>,
+  ): CheckoutHooks | undefined {
+    if (!workplace) return undefined;
+    const view = new CheckoutView(name, workplace, this.link.ctx.cwd);
+    return new CheckoutHooks(view, (aside) => exchange.progress(aside));
   }
 }

@@ -13,6 +13,8 @@ import {
   ExtensionRunner,
   type ModelRuntime,
   type SessionManager,
+  type ToolCallEvent,
+  type ToolResultEvent,
 } from "@earendil-works/pi-coding-agent";
 import type { TUI } from "@earendil-works/pi-tui";
 
@@ -74,6 +76,27 @@ export function withContext(
   const createContext = (): ExtensionContext =>
     Object.defineProperties(runner.createContext(), Object.getOwnPropertyDescriptors(changes));
   return Object.create(runner, { createContext: { value: createContext } });
+}
+
+export type ToolHook = (event: ToolCallEvent | ToolResultEvent, ctx: ExtensionContext) => unknown;
+
+/** The same runner, with each `tool_call` and `tool_result` hook wrapped. pi still calls them itself. */
+export function withToolHooks(
+  runner: ExtensionRunner,
+  wrap: (hook: ToolHook, extension: Extension) => ToolHook,
+): ExtensionRunner {
+  const extensions = extensionsOf(runner).map((extension) => {
+    const handlers = new Map<string, unknown[]>(extension.handlers);
+    for (const event of ["tool_call", "tool_result"]) {
+      const hooks = (handlers.get(event) ?? []) as ToolHook[];
+      handlers.set(
+        event,
+        hooks.map((hook) => wrap(hook, extension)),
+      );
+    }
+    return { ...extension, handlers };
+  });
+  return Object.create(runner, { extensions: { value: extensions } });
 }
 
 /** Calls back before any extension hears of a shutdown. From then on, a gate may have let go. */

@@ -16,6 +16,14 @@ import type {
 } from "@earendil-works/pi-coding-agent";
 import type { Handlers } from "./channel.ts";
 
+/** Where an isolated run works. */
+export interface Workplace {
+  /** The run's working folder, in its checkout. */
+  cwd: string;
+  /** Outermost first. */
+  detours: { real: string; copy: string }[];
+}
+
 export interface ChildCall {
   id: string;
   /** Set for a call that another tool made, as from a codemode script. */
@@ -24,6 +32,8 @@ export interface ChildCall {
   input: Record<string, unknown>;
   /** The runs that the call has come up through, outermost first. The last one made it. */
   runs: string[];
+  /** Set if the call acts on a checkout. The paths in `input` are the project's all the same. */
+  workplace?: Workplace;
 }
 
 export type Ruling =
@@ -39,6 +49,8 @@ export type Aside =
   | { type: "answered" }
   /** It called `ctx.abort()`, which here means the run that made the call. */
   | { type: "abort" }
+  /** A file of the real tree changed while a hook of this extension ran for an isolated run. */
+  | { type: "realFileChanged"; file: string; extension: string; isListed: boolean }
   | { type: "update"; output: ToolOutput };
 
 export interface ModelCall {

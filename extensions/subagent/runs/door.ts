@@ -10,10 +10,33 @@ import type { Limits } from "./limits.ts";
 import type { Run } from "./run.ts";
 
 const MOST_REASONS = 3;
+const MOST_FILES = 10;
+
+/** The real files that changed while the hooks of one extension ran. */
+interface HookWrites {
+  files: Set<string>;
+  isListed: boolean;
+}
+
+function noteOnHookWrites(extension: string, { files, isListed }: HookWrites): Note {
+  const names = listSome(
+    [...files].map((file) => oneLine(file, 300)),
+    MOST_FILES,
+  );
+  const advice = isListed
+    ? 'The setting "checkoutHooks" lists it, so it does not go by the paths that it is given.'
+    : 'If it formats or mends files, add it to the setting "checkoutHooks", and it acts on the checkout.';
+  return note(
+    "unenforced",
+    `The real tree changed while a hook of ${extension} ran for an isolated run's call: ${names}. ${advice}`,
+  );
+}
 
 /** One run's door to the parent's world. What comes through is marked as the run's, and ends with it. */
 export class Door implements World {
   private readonly blocked: string[] = [];
+  /** By the extension's path. */
+  private readonly hookWrites = new Map<string, HookWrites>();
   /** Under these ids, a provider may hold a connection open for the run. */
   private readonly sessionIds = new Set<string>();
   /** One for each dialog that waits. */
@@ -74,9 +97,11 @@ export class Door implements World {
 
   notes(): Note[] {
     const { blocked } = this;
-    if (blocked.length === 0) return [];
+    const writes = [...this.hookWrites].map((entry) => noteOnHookWrites(...entry));
+    if (blocked.length === 0) return writes;
     const reasons = listSome([...new Set(blocked)], MOST_REASONS);
     return [
+      ...writes,
       note("course", `The user's gates blocked ${count(blocked.length, "call")}: ${reasons}`),
     ];
   }
@@ -102,7 +127,11 @@ export class Door implements World {
       if (aside.type === "answered") pauses.pop()?.();
       if (aside.type === "abort" && below.length === 0)
         run.stop("killed", "Stopped by an extension of the user's pi.");
-      if (aside.type !== "update") run.apply({ type: "dialog", isOpen: pauses.length > 0 });
+      if (aside.type === "realFileChanged") {
+        const files = this.hookWrites.get(aside.extension)?.files ?? new Set<string>();
+        files.add(aside.file);
+        this.hookWrites.set(aside.extension, { files, isListed: aside.isListed });
+      } else if (aside.type !== "update") run.apply({ type: "dialog", isOpen: pauses.length > 0 });
       exchange.progress(aside);
     };
     return { progress, signal: AbortSignal.any([exchange.signal, run.decided]) };
