@@ -1,6 +1,10 @@
 // A snapshot copes with files that cannot be read, and with a tree that changes under it.
 import { chmodSync, utimesSync } from "node:fs";
 import { join } from "node:path";
+import { onTestFinished } from "vitest";
+import { findRepository } from "../extensions/subagent/workspace/repository.ts";
+import { Camera } from "../extensions/subagent/workspace/snapshot.ts";
+import { Vault } from "../extensions/subagent/workspace/vault.ts";
 import {
   isolated,
   LINES,
@@ -80,6 +84,17 @@ exec ${programPath("git")} "$@"`;
   world.write("../bin/git", script, 0o755);
 }
 
+/** It finds the git that `whenFilesAreStored` wrote. */
+async function cameraOn(world) {
+  const { PATH } = process.env;
+  process.env.PATH = `${world.root}/bin:${PATH}`;
+  onTestFinished(() => {
+    process.env.PATH = PATH;
+  });
+  const vault = await Vault.create(join(world.root, "vault"), await findRepository(world.project));
+  return new Camera(vault, world.project);
+}
+
 const SLOW_SWITCH = `touch .git/index.lock; rm only-first
   (until [ -e ../half-stored ]; do sleep 0.02; done; rm .git/index.lock; git switch -qf second) >/dev/null 2>&1 &
   ${programPath("git")} "$@"; touch ../half-stored; exit`;
@@ -91,23 +106,24 @@ test.for([
 ])("a snapshot starts over when the user switches branch and %s", async ([, act], { world }) => {
   twoBranches(world);
   whenFilesAreStored(world, `if once; then ${act}; fi`);
+  const { tree } = await (await cameraOn(world)).take();
+  expect(tree).toBe(git(world.project, "rev-parse", "second^{tree}").trim());
+});
+
+test("a finished run lands on the branch that the user switches to at that moment", async ({
+  world,
+}) => {
+  twoBranches(world);
+  whenFilesAreStored(world, "if once; then git switch -q second; fi");
   const pi = await local(world);
-  const { results } = await pi.delegate(
-    isolated("cat both only-* | tee seen; echo end >> only-second"),
-  );
-  expect(results).toMatchObject([{ status: "completed", changes: { files: 2, added: 3 } }]);
-  expect(["seen", "only-second"].map((name) => read(world, name))).toEqual([
-    "second\nsecond\n",
-    "second\nend\n",
-  ]);
+  expect(statuses(await pi.delegate(isolated("echo end >> a.txt")))).toEqual(["completed"]);
+  expect(git(world.project, "status", "--short", "--branch")).toBe("## second\n M a.txt\n");
 });
 
 test("a snapshot gives up on a tree that never stops switching", async ({ world }) => {
   twoBranches(world);
   whenFilesAreStored(world, "git switch -q -; echo $$ >> a.txt; touch new-$$");
-  const pi = await local(world);
-  const { text } = await pi.delegate(isolated("true"));
-  expect(text).toContain("git kept switching branches");
+  await expect((await cameraOn(world)).take()).rejects.toThrow("git kept switching branches");
 });
 
 test("a lock that a crashed git left does not stop a snapshot", async ({ world }) => {

@@ -17,7 +17,7 @@ export interface GitState {
 }
 
 export class GitActivity {
-  private constructor(private readonly gitDir: string) {}
+  constructor(private readonly gitDir: string) {}
 
   static async in(root: string): Promise<GitActivity> {
     const output = await git(["rev-parse", "--absolute-git-dir"], { cwd: root });

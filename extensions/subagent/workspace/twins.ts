@@ -4,9 +4,14 @@
 import { coveredBy, foldersAbove } from "./repository.ts";
 import { folded, folderOf } from "./spelling.ts";
 
-/** The first two files that are twins. */
+/** The first two that are twins, of these files and the folders above them. */
 export function firstTwins(names: string[]): string[] | undefined {
-  return [...Map.groupBy(names, folded).values()].find((group) => group.length > 1)?.slice(0, 2);
+  const entries = [...names, ...names.flatMap(foldersAbove)].map((name) => name.replace(/\/$/, ""));
+  const groups = Map.groupBy(new Set(entries), folded);
+  return [...groups.values()]
+    .find((group) => group.length > 1)
+    ?.slice(0, 2)
+    .sort();
 }
 
 export interface Parting {

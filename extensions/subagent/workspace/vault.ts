@@ -170,11 +170,18 @@ export class Vault {
     return { tree, conflicts };
   }
 
+  /** Throws if the vault's disk would take two of these names for one. */
+  refuseTwins(names: string[], exists = (_name: string) => true): void {
+    if (!this.diskIgnoresCase || !firstTwins(names)) return;
+    // git's index still has the old name after a plain `mv`.
+    const twins = firstTwins(names.filter(exists))?.map(shownName);
+    if (twins) throw new Error(`the disk of ${this.dir} cannot hold both ${twins.join(" and ")}`);
+  }
+
   /** Makes a folder on the vault's disk hold this tree. Files that its index does not know stay. */
   async show(tracked: Tracked, tree: Tree, signal?: AbortSignal): Promise<void> {
-    const names = ignoresCase(this.dir, "config") ? [...(await this.filesOf(tree)).keys()] : [];
-    const twins = firstTwins(names)?.map(shownName);
-    if (twins) throw new Error(`the disk of ${this.dir} cannot hold both ${twins.join(" and ")}`);
+    const names = this.diskIgnoresCase ? [...(await this.filesOf(tree)).keys()] : [];
+    this.refuseTwins(names);
 
     // As many workers as there are cores.
     const readTree = ["-c", "checkout.workers=0", "read-tree", "--reset", "-u", tree];
@@ -206,6 +213,10 @@ export class Vault {
     return (await this.git(["cat-file", "--batch-check"], { input: `${tree}\n` })).includes(
       " tree ",
     );
+  }
+
+  private get diskIgnoresCase(): boolean {
+    return ignoresCase(this.dir, "config");
   }
 
   private async filesOf(tree: Tree): Promise<Map<string, Version>> {
