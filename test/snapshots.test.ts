@@ -1,9 +1,10 @@
 // A snapshot copes with files that cannot be read, and with a tree that changes under it.
-import { chmodSync, utimesSync } from "node:fs";
+import { chmodSync, renameSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { onTestFinished } from "vitest";
+import { onTestFinished, vi } from "vitest";
 import { findRepository } from "../extensions/subagent/workspace/repository.ts";
 import { Camera } from "../extensions/subagent/workspace/snapshot.ts";
+import { Survey } from "../extensions/subagent/workspace/spelling.ts";
 import { Vault } from "../extensions/subagent/workspace/vault.ts";
 import {
   isolated,
@@ -142,4 +143,20 @@ test("in place, the files of a folder that the run renamed are the run's", async
   await pi.delegate({ agent: "worker", task: "mv lib src" });
   await pi.command("/subagents undo worker-1");
   expect(git(world.project, "status", "--short")).toBe("");
+});
+
+test("a later survey reads again only the folders that have changed", ({ world }) => {
+  for (const name of ["same/x", "replaced/x", "other/y"]) world.write(name, "");
+  vi.setSystemTime(Date.now() + 60_000);
+  onTestFinished(() => {
+    vi.useRealTimers();
+  });
+  const first = new Survey(world.project);
+  const [same] = ["same/", "replaced/"].map((folder) => first.entriesOf(folder));
+  renameSync(join(world.project, "replaced"), join(world.project, "away"));
+  renameSync(join(world.project, "other"), join(world.project, "replaced"));
+
+  const later = first.renewed();
+  expect(later.entriesOf("same/")).toBe(same);
+  expect(later.entriesOf("replaced/")).toEqual(new Set(["y"]));
 });

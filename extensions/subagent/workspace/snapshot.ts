@@ -46,12 +46,20 @@ function kindOf(path: Buffer, maxBytes = Number.POSITIVE_INFINITY): Kind {
   }
 }
 
+const lastSurveys = new WeakMap<Tracked, Survey>();
+
+function surveyOf(tracked: Tracked): Survey {
+  const survey = lastSurveys.get(tracked)?.renewed() ?? new Survey(tracked.folder);
+  lastSurveys.set(tracked, survey);
+  return survey;
+}
+
 /** Only files that changed since the index last saw them are read. */
 export async function storeFiles(
   vault: Vault,
   tracked: Tracked,
   wanted: Wanted,
-  survey = new Survey(tracked.folder),
+  survey = surveyOf(tracked),
 ): Promise<Snapshot> {
   const { maxFileBytes, dropsUnreadable, signal } = wanted;
   const run = (args: string[], names: string[] = []): Promise<string> =>
@@ -142,7 +150,7 @@ export class Camera {
     listing.catch(() => {});
     const files = async (): Promise<string[]> => [...(await listing).files, ...also];
     const wanted = { files, maxFileBytes, dropsUnreadable: true, signal };
-    const survey = new Survey(tracked.folder);
+    const survey = surveyOf(tracked);
 
     try {
       const { tree, leftOut, unreadable } = await storeFiles(vault, tracked, wanted, survey);

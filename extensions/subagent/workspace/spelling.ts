@@ -6,6 +6,9 @@ import { isUtf8 } from "node:buffer";
 import { lstatSync, readdirSync, renameSync, type Stats } from "node:fs";
 import { onDisk, rawName, shownName } from "./git.ts";
 
+/** Some disks keep times no finer than this, so a second change within it would not show. */
+const COARSEST_TIME_MS = 2000;
+
 /** The same for all spellings of a name. */
 export function folded(name: string): string {
   if (/^[ -~]*$/.test(name)) return name.toLowerCase();
@@ -37,13 +40,25 @@ export const folderOf = (name: string): string =>
 /** A folder that is reached through a link counts as absent. */
 type Entries = Set<string> | "absent" | "unreadable";
 
+/** The entries of folders, each with the inode and time of change that the folder then had. */
+type Listings = Map<string, { stamp: string; entries: Set<string> }>;
+
 /** What the folders below a root list. Each is read once, so a survey serves for one moment. */
 export class Survey {
   private readonly entries = new Map<string, Entries>();
   private readonly folderSpellings = new Map([["", ""]]);
   private readonly foldedEntries = new Map<string, Map<string, string>>();
+  private readonly listings: Listings = new Map();
 
-  constructor(private readonly root: string) {}
+  constructor(
+    private readonly root: string,
+    private readonly earlier: Listings = new Map(),
+  ) {}
+
+  /** A survey for a later moment. It reads only the folders that have changed since this one. */
+  renewed(): Survey {
+    return new Survey(this.root, this.listings);
+  }
 
   /** The name as the disk spells it, as far as it exists. */
   spell(name: string): string {
@@ -85,11 +100,21 @@ export class Survey {
   }
 
   private read(folder: string): Entries {
-    if (folder) {
-      const above = this.entriesOf(folderOf(folder));
-      if (typeof above === "string") return above;
-      if (!statsOf(onDisk(this.root, folder.slice(0, -1)))?.isDirectory()) return "absent";
-    }
+    if (!folder) return this.list(folder);
+    const above = this.entriesOf(folderOf(folder));
+    if (typeof above === "string") return above;
+    const stats = statsOf(onDisk(this.root, folder.slice(0, -1)));
+    if (!stats?.isDirectory()) return "absent";
+
+    const stamp = `${stats.ino} ${stats.ctimeMs}`;
+    const isSettled = stats.ctimeMs < Date.now() - COARSEST_TIME_MS;
+    const earlier = this.earlier.get(folder);
+    const entries = earlier?.stamp === stamp ? earlier.entries : this.list(folder);
+    if (isSettled && typeof entries !== "string") this.listings.set(folder, { stamp, entries });
+    return entries;
+  }
+
+  private list(folder: string): Entries {
     try {
       // With the dot, this also fails in a folder that can be listed but not entered.
       return new Set(readdirSync(onDisk(this.root, `${folder}.`), "latin1"));
