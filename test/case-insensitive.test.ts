@@ -67,6 +67,7 @@ const RENAMED = {
 test.concurrent.for([
   ["in place", "both", { isolation: "none" }],
   ["isolated", "both", { verify: "ls | grep -x Dir" }],
+  ["isolated", "the project", {}],
 ])(
   "%s, with %s on such a disk, renames of case alone land, and are undone and applied again",
   async ([, covered, how], { world, skip }) => {
@@ -85,6 +86,23 @@ test.concurrent.for([
     expect(tree(world)).toEqual({ ...RENAMED, "Dir/x": "x\nmore\nagain\n" });
   },
 );
+
+test.concurrent("with only the home folder on such a disk, a rename lands, and a project with twins is refused", async ({
+  world,
+  skip,
+}) => {
+  const disk = await repositoryOnDisk(world, skip, "the home folder");
+  const pi = await disk.start();
+  await pi.delegate(isolated(`git mv a.txt A.txt; ${move("dir/sub", "dir/Sub")}`));
+  const { "a.txt": a, "dir/sub/y": y, ...others } = FILES;
+  const renamed = { ...others, "A.txt": a, "dir/Sub/y": y };
+  expect(tree(world)).toEqual(renamed);
+
+  world.write("dir/X", "twin\n");
+  const { text } = await pi.delegate(isolated("echo more >> dir/X"));
+  expect(text).toContain("cannot hold both dir/X and dir/x");
+  expect(tree(world)).toEqual({ ...renamed, "dir/X": "twin\n" });
+});
 
 test.concurrent("an edit by another spelling is the run's, also where the index has a third", async ({
   world,

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { Turns } from "../text/turns.ts";
 import { type Access, accessTo } from "./access.ts";
 import { Checkout } from "./checkout.ts";
+import { GitActivity } from "./git-activity.ts";
 import { dropSideWork, lendHistory } from "./history.ts";
 import type { Repository } from "./repository.ts";
 import type { Tree, Vault } from "./vault.ts";
@@ -34,7 +35,7 @@ export class PooledCheckout extends Checkout {
     original: Original,
   ) {
     super(source.vault, dir, { root: original.root });
-    this.copy = new WorkingCopy(original, this.folder, dir);
+    this.copy = new WorkingCopy(original, this.folder, dir, source.vault);
   }
 
   /** Does the bulk of the next `refresh` ahead of it. */
@@ -47,7 +48,11 @@ export class PooledCheckout extends Checkout {
 
   /** Makes it what the user's tree is now, and resolves to that. */
   refresh(signal: AbortSignal): Promise<Tree> {
-    const update = (): Promise<boolean> => this.copy.update(signal);
+    const update = async (): Promise<boolean> => {
+      // A switch of branch can stand still halfway, as while git-lfs downloads a file.
+      await new GitActivity(this.source.repository.gitDir).pause(signal);
+      return this.copy.update(signal);
+    };
     return this.updates.take(async () => {
       // A pass can catch half of a landing or of a switch of branch. The next one shows whether it did.
       let isStill = false;

@@ -11,6 +11,8 @@ import { PinnedPrograms } from "./pinned-programs.ts";
 import { Relocation, readText, rewriteFile, rewriteLink } from "./relocation.ts";
 import { coveredBy, type Listing, listFiles } from "./repository.ts";
 import { linkSiblings } from "./siblings.ts";
+import { ignoresCase, Survey, statsOf } from "./spelling.ts";
+import type { Vault } from "./vault.ts";
 
 /** The working tree that is copied. */
 export interface Original {
@@ -40,6 +42,7 @@ export class WorkingCopy {
     readonly original: Original,
     private readonly folder: string,
     private readonly scratch: string,
+    private readonly vault: Vault,
   ) {
     this.relocation = new Relocation([...original.paths, ...original.outerRoots], folder);
     this.pinnedPrograms = new PinnedPrograms(folder, original.root, scratch);
@@ -51,8 +54,9 @@ export class WorkingCopy {
     const { root } = this.original;
     const skipped = this.skipped();
     const folders = [...skipped].map((name) => `${name}/`);
-    this.listing = await listFiles(root, signal, coveredBy(folders));
-    const { ignored, untracked } = this.listing;
+    this.listing = asOnDisk(root, await listFiles(root, signal, coveredBy(folders)));
+    const { files, ignored, untracked } = this.listing;
+    this.vault.refuseTwins(files, (name) => statsOf(onDisk(root, name)) !== undefined);
     const [isIgnored, isUntracked] = [coveredBy(ignored), coveredBy(untracked)];
     const standingOf = (name: string): Standing => {
       if (isIgnored(name)) return "ignored";
@@ -114,6 +118,15 @@ export class WorkingCopy {
     const own = ownFoldersIn(root).map((folder) => rawName(relative(root, folder)));
     return new Set([".git", ...own]);
   }
+}
+
+/** git's index can hold another spelling than the disk, and the copy may be on a disk that minds. */
+function asOnDisk(root: string, listing: Listing): Listing {
+  if (!ignoresCase(root, ".git")) return listing;
+  const survey = new Survey(root);
+  const spell = (names: string[]): string[] => names.map((name) => survey.spell(name));
+  const { files, untracked, ignored } = listing;
+  return { ...listing, files: spell(files), untracked: spell(untracked), ignored: spell(ignored) };
 }
 
 /** An ignored link out of the tree is copied as its target, or a write would reach the original. */
