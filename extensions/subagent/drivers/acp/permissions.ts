@@ -82,8 +82,10 @@ export class Permissions {
   }
 
   private async objectionOfGates(call: PiCall): Promise<string | undefined> {
+    const { cwd, detours } = this.order.job;
+    const workplace = detours.length > 0 ? { cwd, detours } : undefined;
     const ruling = await this.listener.world.judgeCall(
-      { ...call, id: randomUUID(), runs: [] },
+      { ...call, id: randomUUID(), runs: [], workplace },
       { signal: this.order.signal, progress: () => {} },
     );
     if (!ruling.allowed) return `a gate blocked it (${oneLine(ruling.reason, 300)})`;
