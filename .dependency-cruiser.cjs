@@ -1,18 +1,25 @@
 // The layers of docs/architecture.md. A folder imports only from the rows below its own.
 const LAYERS = [
+  ["session"],
   ["tools", "ui"],
+  ["actions"],
   ["engine"],
+  ["prestart"],
+  ["scheduling"],
   ["delivery"],
   ["runs"],
   ["planning"],
   ["workspace"],
+  ["checkout", "landing"],
+  ["git"],
   ["drivers"],
   ["briefing", "store"],
   ["process"],
   ["host"],
+  ["update"],
   ["config"],
   ["protocol"],
-  ["text"],
+  ["text", "util"],
 ];
 
 const ROOT = "^extensions/subagent/";
@@ -40,7 +47,7 @@ module.exports = {
       { path: anyOf(["child"]) },
       {
         path: ROOT,
-        pathNot: [anyOf(["child", "protocol", "text"]), `${ROOT}host/(internals|mcp).ts`],
+        pathNot: [anyOf(["child", "protocol", "text", "util"]), `${ROOT}host/(internals|mcp).ts`],
       },
     ),
     rule("only-host-holds-pi", { pathNot: anyOf(["host"]) }, { path: `${ROOT}host/link.ts` }),

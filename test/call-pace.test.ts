@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { CallPace } from "../extensions/subagent/engine/call-pace.ts";
+import { CallPace } from "../extensions/subagent/prestart/call-pace.ts";
 
 test.for([
   ["subagent", "a", 1, true],

@@ -3,8 +3,8 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "nod
 import { join } from "node:path";
 import fc from "fast-check";
 import { vi } from "vitest";
-import { findChangeSet } from "../extensions/subagent/workspace/shelf.ts";
-import { Conflict } from "../extensions/subagent/workspace/swap.ts";
+import { findChangeSet } from "../extensions/subagent/landing/change-store.ts";
+import { Conflict } from "../extensions/subagent/landing/swap.ts";
 import { Workspaces } from "../extensions/subagent/workspace/workspaces.ts";
 import { expect, git, test } from "./harness.ts";
 

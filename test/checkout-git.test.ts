@@ -3,11 +3,14 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { afterEach, vi } from "vitest";
-import { findDrift } from "../extensions/subagent/workspace/drift.ts";
-import { lendHistory, saveSideWork } from "../extensions/subagent/workspace/history.ts";
-import { findRepository } from "../extensions/subagent/workspace/repository.ts";
-import { Camera } from "../extensions/subagent/workspace/snapshot.ts";
-import { Vault } from "../extensions/subagent/workspace/vault.ts";
+import {
+  lendHistory,
+  saveSideWork,
+} from "../extensions/subagent/checkout/git/copy-repositories.ts";
+import { findDrift } from "../extensions/subagent/checkout/git/drift.ts";
+import { findRepository } from "../extensions/subagent/git/repository.ts";
+import { ShadowRepository } from "../extensions/subagent/git/shadow-repository.ts";
+import { Snapshotter } from "../extensions/subagent/git/snapshot.ts";
 import {
   edit,
   gitState,
@@ -229,12 +232,13 @@ async function childRuns(world, users, command) {
   repository(world, { "b.txt": "b\n" });
   sh(world.project, `${BRANCHES}\n${users}`);
   const checkout = await checkOut(world);
-  const vault = await Vault.create(join(world.root, "vault"), checkout.project);
-  const capture = async (folder = checkout.folder) => (await new Camera(vault, folder).take()).tree;
+  const shadow = await ShadowRepository.create(join(world.root, "vault"), checkout.project);
+  const capture = async (folder = checkout.folder) =>
+    (await new Snapshotter(shadow, folder).take()).tree;
   const start = await capture();
   checkout.run(command);
-  const drift = async () => findDrift(vault, checkout, { start, result: await capture() });
-  return { checkout, vault, start, capture, drift };
+  const drift = async () => findDrift(shadow, checkout, { start, result: await capture() });
+  return { checkout, shadow, start, capture, drift };
 }
 
 const LEFT = /^It left the commit that the run started from/;
@@ -362,25 +366,25 @@ test.for(Object.keys(NO_DRIFTS))("a child that %s has not drifted", async (name,
 });
 
 test("a child may throw away the edits of its earlier attempt", async ({ world }) => {
-  const { checkout, vault, start: base, capture } = await childRuns(world, "", OWN);
+  const { checkout, shadow, start: base, capture } = await childRuns(world, "", OWN);
   const start = await capture();
   checkout.run("git reset -q --hard; touch own");
   expect(
-    await findDrift(vault, checkout, { base, start, result: await capture() }),
+    await findDrift(shadow, checkout, { base, start, result: await capture() }),
   ).toBeUndefined();
 });
 
 test("drift is found in a checkout that recovery has moved, and not without .git", async ({
   world,
 }) => {
-  const { checkout, vault, start, capture } = await childRuns(world, "", "git switch -q main");
+  const { checkout, shadow, start, capture } = await childRuns(world, "", "git switch -q main");
   const trees = { start, result: await capture() };
   const dir = join(world.root, "moved");
   const moved = { dir, folder: checkout.folder.replace(checkout.dir, dir) };
   renameSync(checkout.dir, dir);
-  expect(await findDrift(vault, moved, trees)).toMatchObject({ result: start });
+  expect(await findDrift(shadow, moved, trees)).toMatchObject({ result: start });
   sh(moved.folder, "rm -rf .git");
-  expect(await findDrift(vault, moved, trees)).toBeUndefined();
+  expect(await findDrift(shadow, moved, trees)).toBeUndefined();
 });
 
 test.for(["bubblewrap", "no sandbox"])(

@@ -8,7 +8,7 @@ import { parseMarkdownRole, parseRoleList } from "../extensions/subagent/config/
 import { parseSettings, settingsSchema } from "../extensions/subagent/config/settings.ts";
 import { subagentParameters } from "../extensions/subagent/planning/request.ts";
 import { CHANGE_STATES, STATUSES } from "../extensions/subagent/protocol/result.ts";
-import { noUsage } from "../extensions/subagent/text/usage.ts";
+import { noUsage } from "../extensions/subagent/protocol/usage.ts";
 import { subagentOutput, subagentsParameters } from "../extensions/subagent/tools/declarations.ts";
 import { repository, withoutBubblewrap } from "./changes-kit.ts";
 import { expect, statuses, test } from "./harness.ts";

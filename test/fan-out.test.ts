@@ -1,7 +1,7 @@
 // Many runs in one call.
 import { readFileSync } from "node:fs";
 import { report } from "../extensions/subagent/delivery/report.ts";
-import { noUsage } from "../extensions/subagent/text/usage.ts";
+import { noUsage } from "../extensions/subagent/protocol/usage.ts";
 import { bash, expect, gate, statuses, tasks, test, until } from "./harness.ts";
 
 const items = (amount) => Array.from({ length: amount }, (_, index) => `file-${index + 1}`);

@@ -2,8 +2,8 @@ import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { Mirror } from "../extensions/subagent/workspace/mirror.ts";
-import { Relocation } from "../extensions/subagent/workspace/relocation.ts";
+import { Mirror } from "../extensions/subagent/checkout/mirror.ts";
+import { Relocation } from "../extensions/subagent/checkout/relocation.ts";
 import { expect, test, until } from "./harness.ts";
 
 const LONG_AGO = 499_162_500;

@@ -4,9 +4,9 @@ import { expect, test } from "vitest";
 import { fairShares } from "../extensions/subagent/delivery/report.ts";
 import { eventDecoder } from "../extensions/subagent/drivers/pi/event-lines.ts";
 import { ENDINGS, isLive } from "../extensions/subagent/protocol/result.ts";
+import { noUsage } from "../extensions/subagent/protocol/usage.ts";
 import { advance, initialState } from "../extensions/subagent/runs/state.ts";
 import { firstBytes, inert } from "../extensions/subagent/text/format.ts";
-import { noUsage } from "../extensions/subagent/text/usage.ts";
 
 const RUNS = { seed: 1, numRuns: 300 };
 const some = (item, maxLength) => fc.array(item, { maxLength, size: "max" });

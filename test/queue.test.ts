@@ -1,7 +1,7 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Queue } from "../extensions/subagent/engine/queue.ts";
+import { Queue } from "../extensions/subagent/scheduling/queue.ts";
 
 const upTo = (max) => fc.integer({ min: 1, max });
 /** A move adds a job to a lane or ends a running job. `settles` lets the queue act before the next. */

@@ -2,10 +2,10 @@
 import { chmodSync, renameSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
-import { findRepository } from "../extensions/subagent/workspace/repository.ts";
-import { Camera } from "../extensions/subagent/workspace/snapshot.ts";
-import { Survey } from "../extensions/subagent/workspace/spelling.ts";
-import { Vault } from "../extensions/subagent/workspace/vault.ts";
+import { findRepository } from "../extensions/subagent/git/repository.ts";
+import { ShadowRepository } from "../extensions/subagent/git/shadow-repository.ts";
+import { Snapshotter } from "../extensions/subagent/git/snapshot.ts";
+import { Survey } from "../extensions/subagent/git/spelling.ts";
 import {
   isolated,
   LINES,
@@ -92,8 +92,11 @@ async function cameraOn(world) {
   onTestFinished(() => {
     process.env.PATH = PATH;
   });
-  const vault = await Vault.create(join(world.root, "vault"), await findRepository(world.project));
-  return new Camera(vault, world.project);
+  const shadow = await ShadowRepository.create(
+    join(world.root, "vault"),
+    await findRepository(world.project),
+  );
+  return new Snapshotter(shadow, world.project);
 }
 
 const SLOW_SWITCH = `touch .git/index.lock; rm only-first

@@ -3,8 +3,8 @@ import { cpSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { vi } from "vitest";
-import { Supervisor } from "../extensions/subagent/engine/supervisor.ts";
 import { Pipeline } from "../extensions/subagent/runs/pipeline.ts";
+import { Supervisor } from "../extensions/subagent/scheduling/supervisor.ts";
 import {
   bash,
   calling,

@@ -2,13 +2,13 @@
 
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
 import type { EngineOptions } from "./engine/engine.ts";
-import { foreseeCalls } from "./engine/foresight.ts";
-import { type Factory, runningVersion } from "./engine/reload.ts";
 import { Host } from "./host/host.ts";
 import { rescuePromptAfter } from "./host/swallowed-prompt.ts";
 import { subagentParameters } from "./planning/request.ts";
+import { watchCalls } from "./prestart/watch-calls.ts";
 import { POST_ENTRY, RESULT_MESSAGE } from "./protocol/result.ts";
-import { Session } from "./session.ts";
+import { type Factory, runningVersion } from "./session/reload.ts";
+import { Session } from "./session/session.ts";
 import { isRecord } from "./text/calls.ts";
 import { messageOf } from "./text/format.ts";
 import { mendControlArguments, mendSubagentArguments } from "./tools/arguments.ts";
@@ -51,7 +51,7 @@ export function register(pi: ExtensionAPI, session: Session, options?: EngineOpt
   registerControls(pi, session);
   followSession(pi, session, factoryWith(options));
   followTurns(pi, session);
-  foreseeCalls(pi, session);
+  watchCalls(pi, session);
   rescuePromptAfter("coordinator", pi, session.host.flags);
 }
 
@@ -147,7 +147,7 @@ function followSession(pi: ExtensionAPI, session: Session, factory: Factory): vo
   pi.on("session_tree", (_event, ctx) => {
     session.host.attach(ctx);
     session.host.coordinator.restore();
-    void session.engine?.courier.schedule();
+    void session.engine?.pusher.schedule();
   });
   pi.on("session_shutdown", ({ reason }, ctx) => {
     session.host.attach(ctx);
@@ -161,7 +161,7 @@ function followTurns(pi: ExtensionAPI, session: Session): void {
     await session.refreshRoleList();
     event.systemPromptOptions.sections.coordinator = session.host.coordinator.beginTurn();
     return event.messageType === "user"
-      ? { message: session.engine?.courier.onPrompt() }
+      ? { message: session.engine?.pusher.onPrompt() }
       : undefined;
   });
   pi.on("context_with_system", ({ messages }) => session.host.noteRequest(messages));
@@ -177,7 +177,7 @@ function followTurns(pi: ExtensionAPI, session: Session): void {
   );
 
   pi.on("agent_before_settle", () =>
-    session.host.user.isPresent ? undefined : session.engine?.courier.beforeExit(),
+    session.host.user.isPresent ? undefined : session.engine?.pusher.beforeExit(),
   );
-  pi.on("agent_settled", ({ aborted }) => session.engine?.courier.onSettled(aborted));
+  pi.on("agent_settled", ({ aborted }) => session.engine?.pusher.onSettled(aborted));
 }

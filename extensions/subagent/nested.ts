@@ -1,9 +1,9 @@
-// What a child loads when it may itself delegate: both tools, bound by its job, and the bridge.
+// What a child loads when it may itself delegate: both tools, bound by its task, and the bridge.
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import bridge from "./child/bridge.ts";
 import { Host } from "./host/host.ts";
 import { register } from "./index.ts";
-import { Session } from "./session.ts";
+import { Session } from "./session/session.ts";
 
 export default function nested(pi: ExtensionAPI): void {
   const session = new Session(new Host(pi));

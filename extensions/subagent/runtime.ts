@@ -1,8 +1,8 @@
 // Everything that runs children, gathered for one lazy import.
 
-export { SOURCE, sourceChangedSince } from "./config/source.ts";
 export { Engine } from "./engine/engine.ts";
 export { executeControl, executeSubagent } from "./tools/execute.ts";
 export { serveExtension } from "./tools/for-extensions.ts";
 export { complete, runCommand } from "./ui/command.ts";
 export { showBackgroundRuns } from "./ui/widget.ts";
+export { SOURCE, sourceChangedSince } from "./update/source.ts";

@@ -10,13 +10,13 @@ const GUARD = thirdParty("pi-sandbox");
 const worker = { agent: "worker", task: "go" };
 const made = (world, name) => existsSync(join(world.project, name));
 
-/** Only the project's rules hide the vault and close /tmp, where the world lies. */
+/** Only the project's rules hide the shadow repository and close /tmp, where the world lies. */
 function guarded(world, ...flags) {
-  const vault = join(world.root, "vault");
-  world.write(join(vault, ".env"), "SECRET");
+  const shadow = join(world.root, "vault");
+  world.write(join(shadow, ".env"), "SECRET");
   world.write(".pi/sandbox.json", {
     network: { allowedDomains: [], deniedDomains: [] },
-    filesystem: { denyRead: [vault], allowRead: ["."], allowWrite: ["."], denyWrite: ["locked"] },
+    filesystem: { denyRead: [shadow], allowRead: ["."], allowWrite: ["."], denyWrite: ["locked"] },
   });
   world.write("locked", "as it was");
   world.write("sub/public", "for all");
@@ -31,9 +31,9 @@ test.for([
   const { root, project } = world;
   world.settings({ extensions });
   world.child = steps(
-    tool("read", { path: `${root}/vault/.env` }),
+    tool("read", { path: `${root}/shadow/.env` }),
     tool("write", { path: `${root}/by-write`, content: "" }),
-    bash(`cat ${root}/vault/.env; touch ${root}/by-bash; echo changed > ${project}/locked`),
+    bash(`cat ${root}/shadow/.env; touch ${root}/by-bash; echo changed > ${project}/locked`),
     bash("touch by-bash"),
     tool("write", { path: "by-write", content: "" }),
   );
@@ -52,7 +52,7 @@ test.for([
 
 test("read-only, cwd and clean-up hold through its bash", async ({ world }) => {
   const daemon = "setsid sleep 600 >/dev/null 2>&1 &";
-  world.child = steps(bash(`cat public ../../vault/.env; touch made && echo written; ${daemon}`));
+  world.child = steps(bash(`cat public ../../shadow/.env; touch made && echo written; ${daemon}`));
   const pi = await world.start(guarded(world));
   const { results } = await pi.delegate({ agent: "scout", task: "go", cwd: "sub" });
 

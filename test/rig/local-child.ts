@@ -14,7 +14,7 @@ import type { EngineOptions } from "../../extensions/subagent/engine/engine.ts";
 import { Host } from "../../extensions/subagent/host/host.ts";
 import { register } from "../../extensions/subagent/index.ts";
 import type { Port } from "../../extensions/subagent/protocol/channel.ts";
-import { Session } from "../../extensions/subagent/session.ts";
+import { Session } from "../../extensions/subagent/session/session.ts";
 import { cutShort, openSession, posingAs } from "./local-session.ts";
 import { portPair } from "./ports.ts";
 

@@ -1,4 +1,4 @@
-// The extension that runs inside every pi child. It waits for one job, and shapes the session
+// The extension that runs inside every pi child. It waits for one task, and shapes the session
 // around it.
 
 import type {
@@ -9,7 +9,12 @@ import type {
 import { seedHistory } from "../host/internals.ts";
 import { waitForMcpServers } from "../host/mcp.ts";
 import { Channel, type Port } from "../protocol/channel.ts";
-import { type Inheritance, type Job, SLOT_VARIABLE, type Toolwork } from "../protocol/job.ts";
+import {
+  type ChildConfig,
+  type Inheritance,
+  SLOT_VARIABLE,
+  type ToolConfig,
+} from "../protocol/child-config.ts";
 import {
   type CheckResult,
   type ChildRequests,
@@ -28,7 +33,6 @@ import { registerMemoryTool } from "./memory-tool.ts";
 import { reportMissingTools } from "./missing-tools.ts";
 import { adoptModel } from "./model.ts";
 import { replacePersona } from "./persona.ts";
-import { Place } from "./place.ts";
 import { registerQuestionTool } from "./question-tool.ts";
 import { AGAIN, connectOverIpc, type Line, renew } from "./renewal.ts";
 import { checkReplacedTools } from "./replaced-tools.ts";
@@ -36,6 +40,7 @@ import { registerSharedTools } from "./shared-tools.ts";
 import { dropOuterPrefix } from "./shell.ts";
 import { Steering } from "./steering.ts";
 import { registerSubmitTool } from "./submit-tool.ts";
+import { ToolLocation } from "./tool-location.ts";
 import { ToolRules } from "./tools.ts";
 import { askBeforeEachTurn, manageCompactions, Warning } from "./turns.ts";
 import { registerStandIn, warmUp } from "./warm-up.ts";
@@ -43,7 +48,7 @@ import { registerStandIn, warmUp } from "./warm-up.ts";
 export interface BridgeOptions {
   /** Opens the line to the parent. */
   connect?(): Port;
-  /** Called for a job that may delegate. */
+  /** Called for a task that may delegate. */
   inherit?(inheritance: Inheritance): void;
 }
 
@@ -66,20 +71,20 @@ function serve(
   line: Line,
   inherit: BridgeOptions["inherit"],
 ): void {
-  const gotJob = new AbortController();
+  const gotTask = new AbortController();
   const warning = new Warning();
-  // These two exist before the job is set up, as their requests can arrive meanwhile.
+  // These two exist before the task is set up, as their requests can arrive meanwhile.
   const steering = new Steering(pi);
   const tools = new ToolRules(pi);
 
-  const take = ({ slot }: Toolwork): void => {
-    gotJob.abort();
+  const take = ({ slot }: ToolConfig): void => {
+    gotTask.abort();
     line.setVariable?.(SLOT_VARIABLE, String(slot));
   };
 
-  const start = async (job: Job): Promise<void> => {
-    take(job);
-    const { nesting, origin, cwd, detours, sharedTools } = job;
+  const start = async (config: ChildConfig): Promise<void> => {
+    take(config);
+    const { nesting, origin, cwd, detours, sharedTools } = config;
     if (nesting)
       inherit?.({
         ...nesting,
@@ -92,21 +97,21 @@ function serve(
         restricted: tools.restricted,
         takeSteering: (signal) => steering.takeNext(signal),
       });
-    if (job.history.length > 0) await seedHistory(ctx, job.history, SERVE_COMMAND);
-    await adoptModel(pi, ctx, job, parent);
-    await equip(pi, ctx, job, parent, tools);
-    reportMissingTools(pi, job.tools, parent);
+    if (config.history.length > 0) await seedHistory(ctx, config.history, SERVE_COMMAND);
+    await adoptModel(pi, ctx, config, parent);
+    await equip(pi, ctx, config, parent, tools);
+    reportMissingTools(pi, config.tools, parent);
 
-    if (job.fork) keepParentPrefix(pi, job.history);
-    else replacePersona(pi, job);
+    if (config.fork) keepParentPrefix(pi, config.history);
+    else replacePersona(pi, config);
 
-    if (job.asksToProceed) askBeforeEachTurn(pi, parent);
+    if (config.asksToProceed) askBeforeEachTurn(pi, parent);
     manageCompactions(pi);
     pi.on("context_with_system", ({ messages }) => ({
       messages: warning.addTo(withoutResumes(messages)),
     }));
 
-    if (job.prompt) pi.sendUserMessage(job.prompt);
+    if (config.prompt) pi.sendUserMessage(config.prompt);
     else
       pi.sendMessage(
         { customType: RESUME_TYPE, content: "", display: false },
@@ -115,11 +120,11 @@ function serve(
   };
 
   const check = async ({
-    job,
+    config,
     commands,
   }: ChildRequests["check"]["input"]): Promise<CheckResult> => {
-    take(job);
-    await equip(pi, ctx, job, parent, tools);
+    take(config);
+    await equip(pi, ctx, config, parent, tools);
     return runCheck(pi, ctx, commands);
   };
 
@@ -127,7 +132,7 @@ function serve(
     start,
     check,
     warn: (text) => warning.set(text),
-    warm: () => warmUp(ctx, gotJob.signal),
+    warm: () => warmUp(ctx, gotTask.signal),
     renew: () => renew(ctx, line),
     steer: (steer) => steering.add(steer),
     restrict: (only) => tools.restrict(only),
@@ -137,28 +142,32 @@ function serve(
 async function equip(
   pi: ExtensionAPI,
   ctx: ExtensionContext,
-  job: Toolwork,
+  config: ToolConfig,
   parent: ToParent,
   rules: ToolRules,
 ): Promise<void> {
   // For the servers of a role that loads `builtin:mcp` itself.
   await waitForMcpServers(pi, ctx, {
-    patterns: job.tools.allow ?? [],
+    patterns: config.tools.allow ?? [],
     since: Date.now(),
     hasPrompted: false,
   });
 
-  registerSharedTools(pi, job.sharedTools, parent);
-  if (job.memoryFile) registerMemoryTool(pi, job.memoryFile);
-  if (permitsTool(job.tools, QUESTION_TOOL)) registerQuestionTool(pi);
+  registerSharedTools(pi, config.sharedTools, parent);
+  if (config.memoryFile) registerMemoryTool(pi, config.memoryFile);
+  if (permitsTool(config.tools, QUESTION_TOOL)) registerQuestionTool(pi);
 
-  if (job.answerSchema) registerSubmitTool(pi, job.answerSchema);
+  if (config.answerSchema) registerSubmitTool(pi, config.answerSchema);
 
   const { shellCommandPrefix = "" } = pi.getSettings();
-  const place = new Place(job, ctx.cwd, shellCommandPrefix);
-  await checkReplacedTools(pi, ctx, job, place);
-  if (job.sandbox && shellCommandPrefix) dropOuterPrefix(pi, ctx);
+  const location = new ToolLocation(config, ctx.cwd, shellCommandPrefix);
+  await checkReplacedTools(pi, ctx, config, location);
+  if (config.sandbox && shellCommandPrefix) dropOuterPrefix(pi, ctx);
 
-  if (job.origin.gates) muteCopies(ctx, job.origin);
-  rules.enforce(job, place, job.origin.gates ? new ParentGates(parent, place) : undefined);
+  if (config.origin.gates) muteCopies(ctx, config.origin);
+  rules.enforce(
+    config,
+    location,
+    config.origin.gates ? new ParentGates(parent, location) : undefined,
+  );
 }

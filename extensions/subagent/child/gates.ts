@@ -8,11 +8,11 @@ import type {
   ToolResultEventResult,
 } from "@earendil-works/pi-coding-agent";
 import { extensionNames, extensionsOf, runnerOf } from "../host/internals.ts";
-import type { Origin } from "../protocol/job.ts";
+import type { Origin } from "../protocol/child-config.ts";
 import type { ToParent } from "../protocol/requests.ts";
 import type { ChildCall, Ruling } from "../protocol/world.ts";
 import { messageOf } from "../text/format.ts";
-import type { Place } from "./place.ts";
+import type { ToolLocation } from "./tool-location.ts";
 
 /** Whether the user's own pi has loaded this extension too. */
 export function isCopy(extension: Extension, origin: Origin): boolean {
@@ -35,19 +35,26 @@ export class ParentGates {
 
   constructor(
     private readonly parent: ToParent,
-    private readonly place: Place,
+    private readonly location: ToolLocation,
   ) {}
 
   /** Throws if the parent cannot be asked, which pi takes for a block. */
   async judgeCall(event: ToolCallEvent, signal: AbortSignal | undefined): Promise<Ruling> {
     const { toolCallId: id, parentToolCallId: parentId, toolName: name } = event;
-    const input = this.place.forGates(name, event.input);
-    const call = { id, parentId, name, input, runs: [], workplace: this.place.workplaceOf(name) };
+    const input = this.location.forGates(name, event.input);
+    const call = {
+      id,
+      parentId,
+      name,
+      input,
+      runs: [],
+      workplace: this.location.workplaceOf(name),
+    };
 
     const ruling = await this.parent.request("judgeCall", call, { signal });
     if (!ruling.allowed) return ruling;
     if (ruling.wantsResult) this.judged.set(id, { ...call, input: ruling.input });
-    return { ...ruling, input: this.place.fromGates(name, ruling.input) };
+    return { ...ruling, input: this.location.fromGates(name, ruling.input) };
   }
 
   async judgeResult(event: ToolResultEvent): Promise<ToolResultEventResult | undefined> {

@@ -11,8 +11,8 @@ import {
   type ToolPolicy,
 } from "../protocol/tool-policy.ts";
 import { listSome } from "../text/format.ts";
-import { isOurs } from "./namesakes.ts";
 import { notify } from "./notices.ts";
+import { isOurs } from "./own-tools.ts";
 
 const MOST_NAMED = 8;
 

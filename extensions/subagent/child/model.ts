@@ -1,6 +1,6 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { divertModelRequests, extensionsOf, runnerOf } from "../host/internals.ts";
-import type { Job } from "../protocol/job.ts";
+import type { ChildConfig } from "../protocol/child-config.ts";
 import type { ToParent } from "../protocol/requests.ts";
 import { isCopy } from "./gates.ts";
 import { relayTo } from "./relay.ts";
@@ -13,7 +13,7 @@ const PROVIDER_HOOKS = [
 ];
 
 /** Whether an extension that only the child has loaded has a part in the requests to this provider. */
-function hasOwnProviderCode(ctx: ExtensionContext, { model, origin }: Job): boolean {
+function hasOwnProviderCode(ctx: ExtensionContext, { model, origin }: ChildConfig): boolean {
   const runner = runnerOf(ctx);
   const own = (runner ? extensionsOf(runner) : []).filter(
     (extension) => !isCopy(extension, origin),
@@ -25,13 +25,13 @@ function hasOwnProviderCode(ctx: ExtensionContext, { model, origin }: Job): bool
 export async function adoptModel(
   pi: ExtensionAPI,
   ctx: ExtensionContext,
-  job: Job,
+  config: ChildConfig,
   parent: ToParent,
 ): Promise<void> {
-  const { provider, id } = job.model;
-  const ownModel = job.needsParentsProvider ? undefined : ctx.modelRegistry.find(provider, id);
+  const { provider, id } = config.model;
+  const ownModel = config.needsParentsProvider ? undefined : ctx.modelRegistry.find(provider, id);
 
-  if (ownModel && hasOwnProviderCode(ctx, job)) {
+  if (ownModel && hasOwnProviderCode(ctx, config)) {
     await pi.setModel(ownModel);
   } else {
     divertModelRequests(
@@ -40,12 +40,12 @@ export async function adoptModel(
     );
     // The router of a virtual model is in the parent, and pi must not look for one here.
     await pi.setModel(
-      job.model.api === "pi-virtual" ? { ...job.model, api: "relayed" } : job.model,
+      config.model.api === "pi-virtual" ? { ...config.model, api: "relayed" } : config.model,
     );
   }
 
   if (ctx.model?.provider !== provider || ctx.model.id !== id) {
     throw new Error(`The child could not select the model ${provider}/${id}.`);
   }
-  pi.setThinkingLevel(job.thinkingLevel);
+  pi.setThinkingLevel(config.thinkingLevel);
 }

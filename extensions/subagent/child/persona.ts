@@ -3,20 +3,23 @@ import {
   getAgentDir,
   loadProjectContextFiles,
 } from "@earendil-works/pi-coding-agent";
-import type { Job } from "../protocol/job.ts";
+import type { ChildConfig } from "../protocol/child-config.ts";
 
-export function replacePersona(pi: ExtensionAPI, job: Job): void {
+export function replacePersona(pi: ExtensionAPI, config: ChildConfig): void {
   pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
-    options.sections.assignment = job.guidance;
-    if (options.cwd !== job.cwd) {
-      options.cwd = job.cwd;
+    options.sections.assignment = config.guidance;
+    if (options.cwd !== config.cwd) {
+      options.cwd = config.cwd;
 
       if (!process.argv.includes("--no-context-files")) {
-        options.contextFiles = loadProjectContextFiles({ cwd: job.cwd, agentDir: getAgentDir() });
+        options.contextFiles = loadProjectContextFiles({
+          cwd: config.cwd,
+          agentDir: getAgentDir(),
+        });
       }
     }
-    if (!job.systemPrompt) return;
-    options.customPrompt = job.systemPrompt;
+    if (!config.systemPrompt) return;
+    options.customPrompt = config.systemPrompt;
     // pi drops its tool rules along with its persona.
     const rules = new Set([
       ...pi.getActiveTools().flatMap((tool) => options.toolGuidelines[tool] ?? []),

@@ -13,12 +13,12 @@ import {
   type ToolCall,
 } from "@earendil-works/pi-ai";
 import type { Exchange } from "../protocol/channel.ts";
+import { noUsage } from "../protocol/usage.ts";
 import type { Frame, ModelCall } from "../protocol/world.ts";
 import { messageOf } from "../text/format.ts";
-import { noUsage } from "../text/usage.ts";
 
 /** Puts the growing message back into each event, as pi expects it. */
-class Reply {
+class ActionResult {
   message: AssistantMessage;
   private argumentsText = "";
 
@@ -87,7 +87,7 @@ export function relayTo(
 ) => AssistantMessageEventStream {
   return (model, context, options = {}) => {
     const stream = createAssistantMessageEventStream();
-    const reply = new Reply(model);
+    const reply = new ActionResult(model);
     const { signal } = options;
 
     const finish = (message: AssistantMessage): void => {

@@ -1,4 +1,4 @@
-// Lets one process serve job after job. pi makes a new session, and runs the bridge afresh in it.
+// Lets one process serve task after task. pi makes a new session, and runs the bridge afresh in it.
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import type { Port } from "../protocol/channel.ts";
 import { SERVE_COMMAND } from "../protocol/requests.ts";

@@ -5,10 +5,10 @@ import { statSync } from "node:fs";
 import { contentText } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, ToolInfo } from "@earendil-works/pi-coding-agent";
 import { runnerOf } from "../host/internals.ts";
-import type { Toolwork } from "../protocol/job.ts";
+import type { ToolConfig } from "../protocol/child-config.ts";
 import { permitsTool, reachOf } from "../protocol/tool-policy.ts";
 import { messageOf, oneLine } from "../text/format.ts";
-import type { Place } from "./place.ts";
+import type { ToolLocation } from "./tool-location.ts";
 
 const PROBE_SECONDS = 20;
 
@@ -27,33 +27,33 @@ async function probe(ctx: ExtensionContext, command: string): Promise<string> {
 export async function checkReplacedTools(
   pi: ExtensionAPI,
   ctx: ExtensionContext,
-  job: Toolwork,
-  place: Place,
+  config: ToolConfig,
+  location: ToolLocation,
 ): Promise<void> {
-  const used = job.replacedTools.filter((name) => permitsTool(job.tools, name));
+  const used = config.replacedTools.filter((name) => permitsTool(config.tools, name));
   const isPlain = ({ name, sourceInfo }: ToolInfo): boolean =>
     used.includes(name) && sourceInfo.source === "builtin";
   const plain = pi.getAllTools().find(isPlain);
-  if (plain && job.origin.gates) {
+  if (plain && config.origin.gates) {
     throw new Error(
       `An extension replaces ${plain.name} in the parent, but does not in a child, so the run was refused. Deny that tool to the role, or set "parentGates": false to use pi's own.`,
     );
   }
 
   const bounds = [
-    job.sandbox && "read-only",
-    place.isAway && "cwd",
-    job.isIsolated && "isolation",
+    config.sandbox && "read-only",
+    location.isAway && "cwd",
+    config.isIsolated && "isolation",
   ].filter(Boolean);
   // Only bash can be tried. Where it leaves the checkout, so may the tools replaced along with it.
-  const writesInCheckout = job.isIsolated && used.some((name) => reachOf(name) !== "none");
+  const writesInCheckout = config.isIsolated && used.some((name) => reachOf(name) !== "none");
   const needsProbe = used.includes("bash") ? bounds.length > 0 : writesInCheckout;
-  if (!needsProbe || !job.replacedTools.includes("bash")) return;
+  if (!needsProbe || !config.replacedTools.includes("bash")) return;
 
   // The sum shows that a shell ran, and the inode that it is in this very folder.
-  const output = await probe(ctx, place.wrap("echo holds-$((40 + 2)); ls -di ."));
+  const output = await probe(ctx, location.wrap("echo holds-$((40 + 2)); ls -di ."));
   const isSameFolder =
-    !job.isIsolated || output.includes(`${statSync(job.cwd, { bigint: true }).ino} .`);
+    !config.isIsolated || output.includes(`${statSync(config.cwd, { bigint: true }).ino} .`);
   if (output.includes("holds-42") && isSameFolder) return;
   throw new Error(
     `An extension replaces bash, and ${bounds.join(" and ")} cannot hold through it, so the run was refused: ${oneLine(output, 300)}`,

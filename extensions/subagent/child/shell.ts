@@ -15,7 +15,7 @@ export function plainBash(
   return createBashToolDefinition(ctx.cwd, { commandPrefix, shellPath });
 }
 
-/** pi's bash would run `shellCommandPrefix` before the sandbox starts. `Place` runs it inside. */
+/** pi's bash would run `shellCommandPrefix` before the sandbox starts. `ToolLocation` runs it inside. */
 export function dropOuterPrefix(pi: ExtensionAPI, ctx: ExtensionContext): void {
   const isReplaced = pi
     .getAllTools()

@@ -1,7 +1,7 @@
 import type { ToolCall } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { SUBMIT_TOOL } from "../protocol/tool-policy.ts";
-import { namesakeOf } from "./namesakes.ts";
+import { namesakeOf } from "./own-tools.ts";
 import { endRound } from "./turns.ts";
 
 /** A tool's arguments are an object, so any other answer goes in a field. */

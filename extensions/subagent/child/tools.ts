@@ -5,11 +5,11 @@ import type {
   ToolCallEvent,
   ToolCallEventResult,
 } from "@earendil-works/pi-coding-agent";
-import type { Toolwork } from "../protocol/job.ts";
+import type { ToolConfig } from "../protocol/child-config.ts";
 import { permitsTool, SHELLS, type ToolPolicy } from "../protocol/tool-policy.ts";
 import type { ParentGates } from "./gates.ts";
-import { isOurs } from "./namesakes.ts";
-import type { Place } from "./place.ts";
+import { isOurs } from "./own-tools.ts";
+import type { ToolLocation } from "./tool-location.ts";
 
 export class ToolRules {
   private given: ToolPolicy = { deny: ["*"] };
@@ -31,19 +31,19 @@ export class ToolRules {
     this.restriction.resolve(only);
   }
 
-  enforce(job: Toolwork, place: Place, gates: ParentGates | undefined): void {
+  enforce(config: ToolConfig, location: ToolLocation, gates: ParentGates | undefined): void {
     const { pi } = this;
-    this.given = job.tools;
+    this.given = config.tools;
 
-    this.activate(job);
+    this.activate(config);
     // Other extensions turn their tools on as the run starts.
-    pi.on("before_agent_start", () => this.activate(job));
+    pi.on("before_agent_start", () => this.activate(config));
     // Also catches tools that are callable without being active, as from a codemode script.
-    pi.on("tool_call", (call, ctx) => this.check(call, place, gates, ctx.signal));
+    pi.on("tool_call", (call, ctx) => this.check(call, location, gates, ctx.signal));
     if (gates) pi.on("tool_result", (result) => gates.judgeResult(result));
   }
 
-  private activate({ sharedTools, gateways }: Toolwork): void {
+  private activate({ sharedTools, gateways }: ToolConfig): void {
     const { pi, policy } = this;
     const active = pi.getActiveTools();
     const shared = (isDeclared: boolean): string[] =>
@@ -63,7 +63,7 @@ export class ToolRules {
 
   private async check(
     call: ToolCallEvent,
-    place: Place,
+    location: ToolLocation,
     gates: ParentGates | undefined,
     signal: AbortSignal | undefined,
   ): Promise<ToolCallEventResult | undefined> {
@@ -79,7 +79,7 @@ export class ToolRules {
     if (!permitsTool(this.policy, name)) return refusal;
 
     // pi runs the very object that it showed the hooks.
-    const input = { ...place.forTool(name, ruling?.input ?? call.input) };
+    const input = { ...location.forTool(name, ruling?.input ?? call.input) };
     for (const key of Object.keys(call.input)) Reflect.deleteProperty(call.input, key);
     Object.assign(call.input, input);
     return undefined;

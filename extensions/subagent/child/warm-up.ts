@@ -7,8 +7,8 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import * as pi from "@earendil-works/pi-coding-agent";
 import { modelRuntimeOf } from "../host/internals.ts";
 import type { Exchange } from "../protocol/channel.ts";
+import { noUsage } from "../protocol/usage.ts";
 import type { Frame, ModelCall } from "../protocol/world.ts";
-import { noUsage } from "../text/usage.ts";
 import { relayTo } from "./relay.ts";
 
 /** V8 speeds code up only after it has run a few times. */
@@ -62,9 +62,9 @@ async function standIn(
   return message;
 }
 
-export async function warmUp(ctx: ExtensionContext, gotJob: AbortSignal): Promise<void> {
+export async function warmUp(ctx: ExtensionContext, gotTask: AbortSignal): Promise<void> {
   await nextTick();
-  if (gotJob.aborted) return;
+  if (gotTask.aborted) return;
 
   const settingsManager = pi.SettingsManager.inMemory({ retry: { enabled: false } });
   const { session } = await pi.createAgentSession({
@@ -80,6 +80,6 @@ export async function warmUp(ctx: ExtensionContext, gotJob: AbortSignal): Promis
   });
   session.agent.streamFunction = relayTo(standIn);
 
-  for (let turn = 0; turn < TURNS && !gotJob.aborted; turn++) await session.prompt(".");
+  for (let turn = 0; turn < TURNS && !gotTask.aborted; turn++) await session.prompt(".");
   session.dispose();
 }

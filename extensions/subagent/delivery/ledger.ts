@@ -1,11 +1,11 @@
 // Knows who is about to give each result to the parent, so that it is given exactly once.
 
 import type { Conversation } from "../host/conversation.ts";
+import { forgetApplied } from "../landing/change-store.ts";
 import { isLive, resultsInEntry, runKey } from "../protocol/result.ts";
 import type { Registry } from "../runs/registry.ts";
 import type { Run } from "../runs/run.ts";
 import type { Store } from "../store/store.ts";
-import { forgetApplied } from "../workspace/shelf.ts";
 
 const SKIP_WORD = "ANNOUNCE_SKIP";
 

@@ -7,10 +7,10 @@ import {
   MOST_SHOWN_SINGLY,
   type RunResult,
 } from "../protocol/result.ts";
+import { formatSpending } from "../protocol/usage.ts";
 import type { Run } from "../runs/run.ts";
 import type { Store } from "../store/store.ts";
 import { firstBytes, inert, KB, listSome, oneLine } from "../text/format.ts";
-import { formatSpending } from "../text/usage.ts";
 import { overviewOf } from "./overview.ts";
 
 export const MAX_REPORT_BYTES = 50_000;

@@ -5,8 +5,8 @@ import type { Api, Model, Usage } from "@earendil-works/pi-ai";
 import type { CompactionEntry } from "@earendil-works/pi-coding-agent";
 import type { Role } from "../config/role.ts";
 import type { Leftovers, Parting } from "../process/child-process.ts";
-import type { Keeping } from "../process/keeping.ts";
-import type { Toolwork } from "../protocol/job.ts";
+import type { KeepPolicy } from "../process/keep-policy.ts";
+import type { ToolConfig } from "../protocol/child-config.ts";
 import type { Note } from "../protocol/notes.ts";
 import type { Reach } from "../protocol/tool-policy.ts";
 import type { World } from "../protocol/world.ts";
@@ -70,7 +70,7 @@ export interface Order {
   readOnly: boolean;
   /** Whether its process may serve other runs, before or after. */
   mayShareProcess: boolean;
-  job: Toolwork;
+  config: ToolConfig;
   /** For a child that keeps its own sessions: the one to go on with, and its cost until now. */
   earlier: { sessionId?: string; costSoFar: number };
   /** Aborts when the run has its verdict. */
@@ -124,7 +124,7 @@ export interface Started<Result> {
   /** Never rejects. May stay pending once it is stopped. */
   outcome: Promise<Result>;
   /** Sets which of the processes that it starts outlive it. */
-  keep(keeping: Keeping): void;
+  keep(policy: KeepPolicy): void;
   /** Ends it and all else that it started. */
   stop(how: Parting): Promise<Leftovers>;
 }

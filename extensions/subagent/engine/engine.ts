@@ -1,25 +1,25 @@
 import { sessionRunsDir } from "../config/paths.ts";
 import { TIMINGS, type Timings } from "../config/timings.ts";
-import { Courier } from "../delivery/courier.ts";
 import { Ledger } from "../delivery/ledger.ts";
+import { Pusher } from "../delivery/pusher.ts";
 import { forwardUsage } from "../delivery/usage.ts";
 import { type DriverOptions, Drivers } from "../drivers/drivers.ts";
 import { Facets } from "../host/facets.ts";
 import type { Host } from "../host/host.ts";
+import { forgetApplied } from "../landing/change-store.ts";
+import { Prestart } from "../prestart/prestart.ts";
 import { Processes } from "../process/processes.ts";
 import { Sandbox } from "../process/sandbox.ts";
 import { DELEGATION_TOOLS, reachOf } from "../protocol/tool-policy.ts";
+import { copyNamedRuns } from "../runs/clone.ts";
+import { refreshChanges } from "../runs/refresh-changes.ts";
 import { SlotNumbers } from "../runs/slot-numbers.ts";
+import { Supervisor } from "../scheduling/supervisor.ts";
 import { logSpending } from "../store/spending.ts";
 import { Store } from "../store/store.ts";
 import { inert, messageOf } from "../text/format.ts";
 import { fileNamedIn } from "../text/tool-paths.ts";
-import { forgetApplied } from "../workspace/shelf.ts";
 import { Workspaces } from "../workspace/workspaces.ts";
-import { refreshChanges } from "./changes.ts";
-import { copyNamedRuns } from "./inheritance.ts";
-import { Prestart } from "./prestart.ts";
-import { Supervisor } from "./supervisor.ts";
 
 /** What tests pass in. */
 export interface EngineOptions extends DriverOptions {
@@ -37,7 +37,7 @@ export class Engine {
   readonly recovered: Promise<void>;
   readonly supervisor: Supervisor;
   readonly ledger: Ledger;
-  readonly courier: Courier;
+  readonly pusher: Pusher;
   readonly prestart: Prestart;
   /** Each moves one blocking call to the background. */
   readonly detachers = new Set<() => void>();
@@ -67,11 +67,11 @@ export class Engine {
     if (conversation.isCopy) copyNamedRuns(conversation.entries(), this.store);
     this.supervisor = new Supervisor(this, this.store);
     this.ledger = new Ledger(conversation, this.supervisor.registry, this.store);
-    this.courier = new Courier(host, this.ledger, this.store);
+    this.pusher = new Pusher(host, this.ledger, this.store);
     this.prestart = new Prestart(this, this.supervisor);
 
     this.supervisor.recover();
-    this.courier.noteRecovered(this.supervisor.registry.loaded());
+    this.pusher.noteRecovered(this.supervisor.registry.loaded());
     this.ledger.reconcile(true);
     this.supervisor.observe((run, event) => {
       if (event.type === "usage") forwardUsage(host, run, event);
@@ -80,7 +80,7 @@ export class Engine {
         logSpending(run.record, event);
       if (event.type === "begin") void host.announce("subagent:started", run.result());
       if (event.type === "end") void host.announce("subagent:ended", run.result());
-      if (event.type === "end" && run.record.background) void this.courier.schedule();
+      if (event.type === "end" && run.record.background) void this.pusher.schedule();
     });
     this.recovered = this.recover();
   }
@@ -95,7 +95,7 @@ export class Engine {
     } catch (error) {
       store.problems.add(messageOf(error));
     }
-    void this.courier.schedule();
+    void this.pusher.schedule();
   }
 
   /** Whether nothing would be lost if a newer version took over now. */
@@ -113,7 +113,7 @@ export class Engine {
 
   noteParentCallEnd(id: string, isError: boolean): void {
     this.ledger.onCallEnd(id, isError);
-    if (isError) void this.courier.schedule();
+    if (isError) void this.pusher.schedule();
     this.prestart.forget(id);
     this.workspaces.parentCalls.end(id);
   }
@@ -121,7 +121,7 @@ export class Engine {
   async close(reason: string): Promise<void> {
     const { supervisor } = this;
     this.isClosed = true;
-    this.courier.close();
+    this.pusher.close();
     this.prestart.forget();
     this.drivers.prestart([]);
 

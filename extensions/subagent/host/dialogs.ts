@@ -3,8 +3,8 @@
 import type { ExtensionUIContext, ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
 import type { Exchange } from "../protocol/channel.ts";
 import type { Aside } from "../protocol/world.ts";
-import { untilAborted } from "../text/abort.ts";
 import { inert } from "../text/format.ts";
+import { untilAborted } from "../util/abort.ts";
 import { closableCustom, closableEditor } from "./closable.ts";
 import type { Link } from "./link.ts";
 import { showBetweenKeys } from "./screen.ts";
@@ -26,7 +26,7 @@ export class Dialogs {
     const signal = AbortSignal.any([ended, this.link.closing]);
 
     const isTaken = (): boolean => this.link.isScreenTaken;
-    const inTurn = <Answer>(show: () => Promise<Answer>): Promise<Answer> =>
+    const inTurn = <Result>(show: () => Promise<Result>): Promise<Result> =>
       this.inTurn({ signal, progress }, () =>
         mode === "tui" ? showBetweenKeys({ ui, asker, signal, isTaken }, show) : show(),
       );
@@ -60,10 +60,10 @@ export class Dialogs {
     );
   }
 
-  private async inTurn<Answer>(
+  private async inTurn<Result>(
     { signal, progress }: Exchange<Aside>,
-    show: () => Promise<Answer>,
-  ): Promise<Answer> {
+    show: () => Promise<Result>,
+  ): Promise<Result> {
     const turn = this.lastInLine.then(() => {
       signal.throwIfAborted();
       return untilAborted(show(), signal);

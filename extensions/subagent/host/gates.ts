@@ -9,7 +9,7 @@ import {
   VERSION,
 } from "@earendil-works/pi-coding-agent";
 import type { Exchange } from "../protocol/channel.ts";
-import type { Origin } from "../protocol/job.ts";
+import type { Origin } from "../protocol/child-config.ts";
 import type { Aside, ChildCall, Ruling, ToolOutput } from "../protocol/world.ts";
 import { messageOf } from "../text/format.ts";
 import { CheckoutHooks } from "./checkout-hooks.ts";
@@ -82,11 +82,11 @@ export class Gates {
     });
   }
 
-  private withHooks<Answer>(
+  private withHooks<Result>(
     call: ChildCall,
     exchange: Exchange<Aside>,
-    ask: (runner: ExtensionRunner) => Promise<Answer>,
-  ): Promise<Answer> {
+    ask: (runner: ExtensionRunner) => Promise<Result>,
+  ): Promise<Result> {
     return this.link.acrossReloads(exchange.signal, (signal) => {
       const runner = this.link.reachRunner()?.runner;
       if (!runner) throw new Error(UNREACHABLE);

@@ -5,7 +5,7 @@ import {
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
 import type { RoleScope } from "../config/catalog.ts";
-import type { Inheritance } from "../protocol/job.ts";
+import type { Inheritance } from "../protocol/child-config.ts";
 import type { World } from "../protocol/world.ts";
 import { Conversation } from "./conversation.ts";
 import { Coordinator } from "./coordinator.ts";

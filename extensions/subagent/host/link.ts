@@ -3,8 +3,8 @@ import type {
   ExtensionContext,
   ExtensionRunner,
 } from "@earendil-works/pi-coding-agent";
-import type { Inheritance } from "../protocol/job.ts";
-import { untilAborted } from "../text/abort.ts";
+import type { Inheritance } from "../protocol/child-config.ts";
+import { untilAborted } from "../util/abort.ts";
 import { beforeShutdown, runnerOf } from "./internals.ts";
 
 export interface Reached {
@@ -63,10 +63,10 @@ export class Link {
   }
 
   /** What extensions say while they are being shut down does not count, so `work` is done again. */
-  async acrossReloads<Answer>(
+  async acrossReloads<Result>(
     ended: AbortSignal,
-    work: (signal: AbortSignal) => Promise<Answer>,
-  ): Promise<Answer> {
+    work: (signal: AbortSignal) => Promise<Result>,
+  ): Promise<Result> {
     for (;;) {
       await this.ready;
       const { closing, renewal } = this;

@@ -10,7 +10,7 @@ import {
   getAgentDir,
 } from "@earendil-works/pi-coding-agent";
 import { matchesTool, reachesNamespace } from "../protocol/tool-policy.ts";
-import { untilAborted } from "../text/abort.ts";
+import { untilAborted } from "../util/abort.ts";
 
 const WAIT_MS = 10_000;
 const POLL_MS = 25;

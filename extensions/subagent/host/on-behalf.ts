@@ -27,11 +27,11 @@ export class OnBehalf {
   ) {}
 
   /** `work` gets the ways in which its context is to differ from the parent's. */
-  async run<Answer>(
+  async run<Result>(
     { runs }: ChildCall,
     exchange: Exchange<Aside>,
-    work: (changes: Partial<ExtensionContext>) => Promise<Answer>,
-  ): Promise<Answer> {
+    work: (changes: Partial<ExtensionContext>) => Promise<Result>,
+  ): Promise<Result> {
     const asker = { name: runs.join(" › "), exchange, isAtWork: true };
     const changes = {
       signal: exchange.signal,
@@ -57,7 +57,7 @@ export class OnBehalf {
 
   /** `owner` stands in where the trail is lost, as in a callback of a socket. */
   private routes(plain: DialogMethods, owner?: Asker): DialogMethods {
-    const open = <Answer>(show: (ui: DialogMethods) => Promise<Answer>): Promise<Answer> => {
+    const open = <Result>(show: (ui: DialogMethods) => Promise<Result>): Promise<Result> => {
       const asker = [this.askers.getStore(), owner].find((candidate) => candidate?.isAtWork);
       if (!asker) return show(plain);
       // The queue opens its dialog through this same UI, and must reach pi's own.

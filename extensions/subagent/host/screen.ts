@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionUIContext } from "@earendil-works/pi-coding-agent";
 import { Text, type TUI } from "@earendil-works/pi-tui";
-import { untilAborted } from "../text/abort.ts";
+import { untilAborted } from "../util/abort.ts";
 import { isFocusAwayFromEditor } from "./internals.ts";
 import { TypingGuard } from "./typing.ts";
 
@@ -49,10 +49,10 @@ class Notice {
   }
 }
 
-export async function showBetweenKeys<Answer>(
+export async function showBetweenKeys<Result>(
   { ui, asker, signal, isTaken }: Turn,
-  show: () => Promise<Answer>,
-): Promise<Answer> {
+  show: () => Promise<Result>,
+): Promise<Result> {
   const notice = new Notice(ui, asker);
   const typing = new TypingGuard(ui);
 

@@ -10,7 +10,7 @@ import {
   SHELLS,
 } from "../protocol/tool-policy.ts";
 import type { Aside, ChildCall, SharedTool, ToolOutput } from "../protocol/world.ts";
-import { untilAborted } from "../text/abort.ts";
+import { untilAborted } from "../util/abort.ts";
 import type { Coordinator } from "./coordinator.ts";
 import { extensionsOf, withContext } from "./internals.ts";
 import type { Link } from "./link.ts";

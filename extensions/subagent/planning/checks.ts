@@ -1,7 +1,7 @@
 // What a run's answer has to pass.
 
 import type { Role } from "../config/role.ts";
-import { SOURCE } from "../config/source.ts";
+import { SOURCE } from "../update/source.ts";
 import type { CommandKind, Surroundings } from "./plan.ts";
 import type { Task } from "./tasks.ts";
 

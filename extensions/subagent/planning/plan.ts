@@ -6,7 +6,7 @@ import type { Settings } from "../config/settings.ts";
 import type { Abilities, Boot, Driver, ModelChoice, OwnChoice } from "../drivers/driver.ts";
 import type { Host } from "../host/host.ts";
 import type { Sandbox } from "../process/sandbox.ts";
-import type { Origin } from "../protocol/job.ts";
+import type { Origin } from "../protocol/child-config.ts";
 import type { Note } from "../protocol/notes.ts";
 import type { AnswerShape } from "./checks.ts";
 import type { SandboxChoice } from "./sandbox.ts";

@@ -1,36 +1,17 @@
 // Checks a whole request and resolves it into plans. All that can be refused is refused here.
 
 import { checkAttachments } from "../briefing/attachments.ts";
-import { forkHistory } from "../briefing/history.ts";
-import { memoryFile } from "../briefing/memory.ts";
-import { paragraphs } from "../briefing/prompt.ts";
+import { forkHistory } from "../briefing/fork-history.ts";
 import { type Catalog, findRole, loadCatalog } from "../config/catalog.ts";
-import { MAX_TIMER_MS } from "../config/fields.ts";
-import { isFolder, resolveTyped } from "../config/paths.ts";
-import type { Role } from "../config/role.ts";
-import type { Settings } from "../config/settings.ts";
-import type { Abilities } from "../drivers/driver.ts";
 import type { Host } from "../host/host.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import { oneLine } from "../text/format.ts";
 import { nameKey } from "../text/names.ts";
-import { checkExtensions, chooseBoot } from "./boot.ts";
-import { chooseCommands, chooseShape } from "./checks.ts";
-import {
-  canWrite,
-  checkInPlace,
-  checkIsolation,
-  wantsIsolation,
-  withChainIsolation,
-} from "./isolation.ts";
-import { chooseModel } from "./models.ts";
+import { wantsIsolation, withChainIsolation } from "./isolation.ts";
 import type { Plan, Surroundings } from "./plan.ts";
+import { type PlannedOptions, planOptions } from "./plan-options.ts";
 import type { SubagentRequest } from "./request.ts";
-import { chooseSandbox } from "./sandbox.ts";
-import { wantedFromParent } from "./shared-tools.ts";
-import { chooseSkills } from "./skills.ts";
 import { notesOnRequest, type Task, tasksOf } from "./tasks.ts";
-import { chooseTools } from "./tools.ts";
 
 const MOST_CONFIG_WARNINGS = 3;
 
@@ -52,11 +33,11 @@ export async function planRequest(
   const steps = request.chain ? withChainIsolation(tasks, isIsolated) : tasks;
 
   // A thousand tasks seldom differ in more than their text.
-  const setups = new Map<string, Promise<Setup>>();
-  const setupOf = (full: Task): Promise<Setup> => {
+  const setups = new Map<string, Promise<PlannedOptions>>();
+  const setupOf = (full: Task): Promise<PlannedOptions> => {
     const { task, context, label, item, attachments, ...options } = full;
     const key = JSON.stringify(options);
-    const setup = setups.get(key) ?? planSetup(full, catalog, around);
+    const setup = setups.get(key) ?? planOptions(full, catalog, around);
     setups.set(key, setup);
     return setup;
   };
@@ -85,10 +66,7 @@ export async function planRequest(
   return Promise.all(plans);
 }
 
-/** The part of a plan that does not depend on the words of its task. */
-type Setup = Omit<Plan, "task" | "assignment" | "label" | "attachments" | "fork">;
-
-function notesOnBudget({ maxCostUsd }: SubagentRequest, { abilities }: Setup): Note[] {
+function notesOnBudget({ maxCostUsd }: SubagentRequest, { abilities }: PlannedOptions): Note[] {
   if (maxCostUsd === undefined || abilities.alwaysReportsCost) return [];
   return [note("unenforced", "It counts toward maxCostUsd only as far as it reports its cost.")];
 }
@@ -126,121 +104,4 @@ function notesOnConfig({ warnings }: Catalog): Note[] {
   return warnings
     .slice(0, MOST_CONFIG_WARNINGS)
     .map((warning) => note("setup", `Config problem: ${warning}`));
-}
-
-async function planSetup(task: Task, catalog: Catalog, around: Surroundings): Promise<Setup> {
-  const { settings } = catalog;
-  const { host, drivers } = around;
-  const role = findRole(catalog, task.agent);
-  const abilities = drivers.abilities(role);
-  checkAbilities(task, role, abilities);
-
-  const cwd = workingFolder(task, host);
-  const limits = chooseLimits(task, role, settings);
-  const boot = chooseBoot({ role, cwd, fork: task.fork }, settings, around);
-  if (!abilities.bringsOwnTools) checkExtensions(boot);
-
-  const shape = await chooseShape(task, role);
-  const setup = chooseCommands("setup", task, role, around);
-  const verify = chooseCommands("verify", task, role, around);
-  const skills = chooseSkills(role, host);
-
-  const isRival = task.race === true && canWrite(role, around);
-  const isIsolated = isRival || wantsIsolation(task.isolation, role, settings, around);
-  if (isIsolated) await checkIsolation(role, cwd, around);
-  else checkInPlace(task, role, around);
-
-  const origin = host.gates.origin(settings.parentGates);
-  await host.tools.waitForMcp(wantedFromParent(role, settings));
-
-  const memory = chooseMemory(role, host);
-  const tools = chooseTools(role, settings, around, {
-    hasMemory: memory.file !== undefined,
-    fork: task.fork,
-    isIsolated,
-    hasShape: shape !== undefined,
-  });
-  const model = chooseModel(task, role, settings, around);
-  const guardedFolders = [...(host.inherited?.guardedFolders ?? [host.projectDir]), cwd].filter(
-    isFolder,
-  );
-  const sandbox = await chooseSandbox(
-    { role, tools, guardedFolders, isIsolated, isVerified: setup.length + verify.length > 0 },
-    around,
-  );
-
-  return {
-    role,
-    abilities,
-    settings,
-    origin,
-    systemPrompt: paragraphs(role.systemPrompt, skills.text),
-    shape,
-    setup,
-    verify,
-    cwd,
-    boot,
-    choice: model.choice,
-    ownChoice: model.ownChoice,
-    fallbacks: model.fallbacks,
-    limits,
-    tools,
-    guardedFolders,
-    sandbox,
-    isIsolated,
-    canWrite: canWrite(role, around),
-    applies: task.apply ?? true,
-    retries: task.retries ?? role.retries ?? settings.retries,
-    levelsBelow: boot.delegates ? settings.maxDepth - host.depth - 1 : 0,
-    memoryFile: memory.file,
-    background: task.background ?? false,
-    cleanup: task.cleanup ?? "keep",
-    notes: [...tools.notes, ...memory.notes, ...skills.notes, ...model.notes, ...sandbox.notes],
-  };
-}
-
-function checkAbilities(task: Task, role: Role, { cannot }: Abilities): void {
-  const { name } = role;
-  if (role.remoteCwd && !role.command) {
-    throw new Error(
-      `The role ${name} cannot run: remoteCwd needs command, or it would work on this machine.`,
-    );
-  }
-  if (task.fork && cannot.fork) throw new Error(`${name} ${cannot.fork}. Use context.`);
-  if (task.attachments && cannot.takeAttachments) {
-    throw new Error(
-      `Attachments do not reach ${name}, as it ${cannot.takeAttachments}. Use context.`,
-    );
-  }
-}
-
-function workingFolder(task: Task, host: Host): string {
-  const cwd = resolveTyped(host.workingDir, task.cwd ?? ".");
-  if (!isFolder(cwd))
-    throw new Error(`cwd ${oneLine(cwd, 300)} does not exist, or is not a folder.`);
-  return cwd;
-}
-
-function chooseLimits(task: Task, role: Role, settings: Settings): Plan["limits"] {
-  const timeoutMs = task.timeoutMs ?? role.timeoutMs ?? settings.timeoutMs;
-  if (timeoutMs < 0) throw new Error("timeoutMs must be 0 (no limit) or more.");
-
-  // A task can lower the user's limit on cost, and never raise it.
-  const costLimits = [task.maxCostUsd, role.maxCostUsd ?? settings.maxCostUsd].filter(
-    (usd) => usd !== undefined,
-  );
-  return {
-    timeoutMs: Math.min(timeoutMs, MAX_TIMER_MS),
-    turns: role.maxTurns ?? settings.maxTurns,
-    costUsd: costLimits.length > 0 ? Math.min(...costLimits) : undefined,
-  };
-}
-
-function chooseMemory(role: Role, host: Host): { file?: string; notes: Note[] } {
-  if (!role.memory) return { notes: [] };
-  if (role.memory === "project" && !host.trust.isExplicit()) {
-    const text = "Ran without its project notes, which need project trust (/trust or --approve).";
-    return { notes: [note("setup", text)] };
-  }
-  return { file: memoryFile(role, host.projectDir), notes: [] };
 }

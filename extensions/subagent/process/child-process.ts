@@ -6,7 +6,7 @@ import { execa, type ResultPromise } from "execa";
 import type { Timings } from "../config/timings.ts";
 import type { Port } from "../protocol/channel.ts";
 import { inert, KB } from "../text/format.ts";
-import type { Keeping, KeepRule } from "./keeping.ts";
+import type { KeepPolicy, KeepRule } from "./keep-policy.ts";
 import { type Marks, type ProcessInfo, TAG_VARIABLE, withDescendants } from "./process-table.ts";
 import { type Scope, Sweep } from "./sweep.ts";
 
@@ -129,8 +129,8 @@ export class ChildProcess {
   }
 
   /** Sets what clean-up spares from now on, however it comes about. */
-  keep(keeping: Keeping): void {
-    this.adopt({ ...keeping, marks: this.scope.marks });
+  keep(policy: KeepPolicy): void {
+    this.adopt({ ...policy, marks: this.scope.marks });
   }
 
   /** Clears it for another run. False if it is ending, or anything that it started is left. */

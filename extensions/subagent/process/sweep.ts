@@ -1,7 +1,7 @@
 // Finds and ends what one child has started. The watchdog runs this too, in a bare Node that only
 // strips types: so this file and its imports use no package, and no syntax that needs compiling.
 import { setTimeout as sleep } from "node:timers/promises";
-import { belongsTo, type KeepRule, verdictOn } from "./keeping.ts";
+import { belongsTo, type KeepRule, verdictOn } from "./keep-policy.ts";
 import {
   carries,
   listProcesses,

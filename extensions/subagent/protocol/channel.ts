@@ -25,10 +25,10 @@ export type Handlers<Served extends Contract> = {
   ) => Served[Name]["output"] | Promise<Served[Name]["output"]>;
 };
 
-type Answer = { output: unknown } | { error: string };
+type Response = { output: unknown } | { error: string };
 
 interface Wire {
-  serve(id: number, name: string, input: unknown): Promise<Answer>;
+  serve(id: number, name: string, input: unknown): Promise<Response>;
   cancel(id: number): void;
   progress(id: number, update: unknown): void;
 }
@@ -97,7 +97,7 @@ export class Channel<Asked extends Contract, Served extends Contract> {
     for (const controller of this.serving.values()) controller.abort();
   }
 
-  private async serve(id: number, name: string, input: unknown): Promise<Answer> {
+  private async serve(id: number, name: string, input: unknown): Promise<Response> {
     const controller = new AbortController();
     const progress = (update: unknown): void => {
       // It fails once the channel is closed, and for an update that JSON cannot hold.

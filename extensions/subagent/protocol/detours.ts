@@ -2,7 +2,7 @@
 
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { type Detour, rerouted } from "./job.ts";
+import { type Detour, rerouted } from "./child-config.ts";
 
 /** Follows the links in as much of the path as exists. */
 function withoutLinks(path: string): string {

@@ -2,7 +2,7 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { CompactionEntry } from "@earendil-works/pi-coding-agent";
 import type { Channel } from "./channel.ts";
-import type { Job, Toolwork } from "./job.ts";
+import type { ChildConfig, ToolConfig } from "./child-config.ts";
 import type { Note } from "./notes.ts";
 import type { WorldRequests } from "./world.ts";
 
@@ -35,17 +35,17 @@ export interface Steer {
 
 /** What the child serves. */
 export type ChildRequests = {
-  /** Rehearse, while there is no job yet. */
+  /** Rehearse, while there is no task yet. */
   warm: { input: undefined; output: unknown };
-  /** Answered once the job is under way. An error is a refusal. */
-  start: { input: Job; output: unknown };
+  /** Answered once the task is under way. An error is a refusal. */
+  start: { input: ChildConfig; output: unknown };
   /** The child's events show when it has taken the message. */
   steer: { input: Steer; output: unknown };
   /** Adds this to every further model request. Answered when the first one has it. */
   warn: { input: string; output: unknown };
-  /** In place of `start`: run these commands as the job's bash would. */
-  check: { input: { job: Toolwork; commands: readonly string[] }; output: CheckResult };
-  /** Drop this session, and wait for another job. An error is a refusal. */
+  /** In place of `start`: run these commands as the task's bash would. */
+  check: { input: { config: ToolConfig; commands: readonly string[] }; output: CheckResult };
+  /** Drop this session, and wait for another task. An error is a refusal. */
   renew: { input: undefined; output: unknown };
   /** From now on, use only these tools. */
   restrict: { input: string[]; output: unknown };
@@ -57,7 +57,7 @@ export type ParentRequests = WorldRequests & {
   proceed: { input: { checkpoint: number }; output: unknown };
   /** Tells a slot number as its progress, and holds it until the request is cancelled. */
   holdSlot: { input: undefined; output: unknown; progress: number };
-  /** Fails the job with this cause, for a fault that shows only once it is under way. */
+  /** Fails the task with this cause, for a fault that shows only once it is under way. */
   giveUp: { input: string; output: unknown };
 };
 

@@ -2,7 +2,7 @@
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { count } from "../text/format.ts";
-import type { RunUsage } from "../text/usage.ts";
+import type { RunUsage } from "./usage.ts";
 
 /** The custom message that carries pushed results. */
 export const RESULT_MESSAGE = "subagent-result";

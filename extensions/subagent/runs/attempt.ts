@@ -7,16 +7,16 @@ import type { Leftovers } from "../process/child-process.ts";
 import { note } from "../protocol/notes.ts";
 import type { CheckResult } from "../protocol/requests.ts";
 import type { Store } from "../store/store.ts";
-import { untilAborted } from "../text/abort.ts";
 import { count, formatDuration, listSome, oneLine } from "../text/format.ts";
+import { untilAborted } from "../util/abort.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import type { Workspaces } from "../workspace/workspaces.ts";
-import type { Answer } from "./answer.ts";
+import type { AnswerCollector } from "./answer-collector.ts";
 import { Clock } from "./clock.ts";
-import type { Door } from "./door.ts";
-import type { History } from "./history.ts";
+import type { ConversationLog } from "./conversation-log.ts";
 import type { Inbox } from "./inbox.ts";
 import type { Limits, NearLimit } from "./limits.ts";
+import type { ParentProxy } from "./parent-proxy.ts";
 import type { Run } from "./run.ts";
 import type { SlotNumbers } from "./slot-numbers.ts";
 
@@ -25,10 +25,10 @@ export interface Work {
   run: Run;
   plan: Plan;
   limits: Limits;
-  history: History;
+  history: ConversationLog;
   inbox: Inbox;
-  answer: Answer;
-  door: Door;
+  answer: AnswerCollector;
+  proxy: ParentProxy;
   workspace: Workspace;
   slot: number;
   /** What the run's earlier rounds cost. */
@@ -73,7 +73,7 @@ export class Attempt {
     );
 
     const deadline = this.startDeadline(child);
-    return this.seeThrough(order, child, () => {
+    return this.awaitOutcome(order, child, () => {
       deadline.stop();
       inbox.forwardTo(undefined);
     });
@@ -90,7 +90,7 @@ export class Attempt {
       reach: "any",
     });
 
-    const result = await this.seeThrough(
+    const result = await this.awaitOutcome(
       order,
       await this.services.drivers.check(order, commands, this.listener()),
     );
@@ -98,15 +98,15 @@ export class Attempt {
     return result;
   }
 
-  private async seeThrough<Result>(
-    { job }: Order,
+  private async awaitOutcome<Result>(
+    { config }: Order,
     started: Started<Result>,
     onOutcome?: () => void,
   ): Promise<Result | undefined> {
     const { run, plan } = this.work;
     started.keep({
       patterns: [...plan.settings.keepProcesses, ...plan.role.keepProcesses],
-      isConfined: job.isIsolated || job.sandbox !== undefined,
+      isConfined: config.isIsolated || config.sandbox !== undefined,
     });
     const outcome = await untilAborted(started.outcome, run.decided).catch(() => undefined);
     onOutcome?.();
@@ -135,13 +135,13 @@ export class Attempt {
   }
 
   private listener(): Listener {
-    const { door, limits } = this.work;
+    const { proxy, limits } = this.work;
     return {
-      world: door,
+      world: proxy,
       emit: (event) => this.work.run.guarded(() => this.observe(event)),
       mayProceed: () => limits.allowsTurn(),
       holdSlot: (released) => this.services.slots.hold(released),
-      askUser: this.services.host.user.isPresent ? (action) => door.askUser(action) : undefined,
+      askUser: this.services.host.user.isPresent ? (action) => proxy.askUser(action) : undefined,
     };
   }
 

@@ -12,6 +12,7 @@ import {
   paragraphs,
   roleAsMessage,
 } from "../briefing/prompt.ts";
+import type { Access } from "../checkout/access.ts";
 import { isFolder } from "../config/paths.ts";
 import type { Boot, ModelChoice, Order } from "../drivers/driver.ts";
 import type { Host } from "../host/host.ts";
@@ -22,7 +23,7 @@ import {
   type ToolChoice,
   withinParent,
 } from "../planning/tools.ts";
-import { type Nesting, rerouted } from "../protocol/job.ts";
+import { type Nesting, rerouted } from "../protocol/child-config.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import {
   matchesTool,
@@ -31,7 +32,6 @@ import {
   SUBMIT_TOOL,
   type ToolPolicy,
 } from "../protocol/tool-policy.ts";
-import type { Access } from "../workspace/access.ts";
 import type { Work } from "./attempt.ts";
 
 /** The policy with the ceiling for background runs, where that applies. */
@@ -94,7 +94,7 @@ function notesOnOwnTools({ abilities, tools }: Plan, policy: ToolPolicy): Note[]
 }
 
 /** The folder as the child reaches it. */
-function onSite(folder: string, { detour }: Access): string {
+function pathFor(folder: string, { detour }: Access): string {
   return detour ? rerouted(realpathSync(folder), detour.real, detour.copy) : folder;
 }
 
@@ -102,14 +102,14 @@ export function bootIn(access: Access, boot: Boot): Boot {
   const { prefix, env } = access;
   return {
     ...boot,
-    cwd: onSite(boot.cwd, access),
+    cwd: pathFor(boot.cwd, access),
     prefix: prefix.length > 0 ? prefix : undefined,
     env,
   };
 }
 
 /** What differs from one attempt to the next. */
-export interface Turn {
+export interface AttemptInput {
   assignment: Assignment;
   choice: ModelChoice | undefined;
   isFirst: boolean;
@@ -126,12 +126,12 @@ export function orderForCheck(order: Order): Order {
     answerSchema: undefined,
     memoryFile: undefined,
   };
-  return { ...order, job: { ...order.job, ...nothing, prompt: "", tools } };
+  return { ...order, config: { ...order.config, ...nothing, prompt: "", tools } };
 }
 
 export async function prepareOrder(
   work: Work,
-  { assignment, choice, isFirst }: Turn,
+  { assignment, choice, isFirst }: AttemptInput,
   around: Surroundings,
 ): Promise<{ order: Order; notes: Note[] }> {
   const { run, plan } = work;
@@ -140,7 +140,7 @@ export async function prepareOrder(
   const gone = [plan.cwd, plan.boot.cwd].find((folder) => !isFolder(folder));
   if (gone) throw new Error(`its folder ${gone} no longer exists.`);
 
-  const cwd = onSite(plan.cwd, access);
+  const cwd = pathFor(plan.cwd, access);
   const boot = bootIn(access, plan.boot);
 
   const wantsDiff = isFirst && role.autoContext.includes("gitDiff");
@@ -161,7 +161,7 @@ export async function prepareOrder(
   const attachments = isFirst ? writeAttachments(plan.attachments, run.dir) : [];
   const { inherited } = around.host;
 
-  const job = {
+  const config = {
     prompt: paragraphs(
       rolePreamble(work, tools, situation),
       firstMessage(assignment, diff?.text, attachments),
@@ -193,7 +193,7 @@ export async function prepareOrder(
       boot,
       choice,
       ownChoice: plan.ownChoice,
-      job,
+      config,
       earlier,
       readOnly: tools.readOnly,
       mayShareProcess: plan.settings.prestart,

@@ -6,10 +6,10 @@ import {
   paragraphs,
 } from "../briefing/prompt.ts";
 import type { Outcome } from "../drivers/driver.ts";
+import { shownName } from "../git/git.ts";
 import type { CommandKind, Plan } from "../planning/plan.ts";
 import type { CheckResult } from "../protocol/requests.ts";
 import { listSome, messageOf, oneLine } from "../text/format.ts";
-import { shownName } from "../workspace/git.ts";
 import type { Judge, Workspace } from "../workspace/workspace.ts";
 import type { Work } from "./attempt.ts";
 import { canSubmit } from "./briefing.ts";

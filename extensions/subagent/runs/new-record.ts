@@ -1,8 +1,8 @@
 import { modelName } from "../host/models.ts";
 import type { Plan } from "../planning/plan.ts";
+import { noUsage } from "../protocol/usage.ts";
 import { RECORD_VERSION, type RunRecord } from "../store/record.ts";
 import { firstBytes, KB } from "../text/format.ts";
-import { noUsage } from "../text/usage.ts";
 
 const MAX_STORED_TASK_BYTES = 50 * KB;
 

@@ -4,24 +4,24 @@
 //                 ^---------'   a misfit answer, a conflict, a failed check, or the next model
 
 import { type Assignment, paragraphs } from "../briefing/prompt.ts";
+import type { Access } from "../checkout/access.ts";
 import type { Expected, ModelChoice, Order, Outcome } from "../drivers/driver.ts";
 import { modelName } from "../host/models.ts";
+import { type ChangeSet, keptSetsOf } from "../landing/change-store.ts";
 import type { Plan } from "../planning/plan.ts";
 import { backgroundCeiling } from "../planning/tools.ts";
 import { note } from "../protocol/notes.ts";
 import { messageOf, oneLine } from "../text/format.ts";
-import type { Access } from "../workspace/access.ts";
-import { type ChangeSet, keptSetsOf } from "../workspace/shelf.ts";
 import type { Collected } from "../workspace/workspace.ts";
 import type { WorkspaceWish } from "../workspace/workspaces.ts";
-import { Answer } from "./answer.ts";
+import { AnswerCollector } from "./answer-collector.ts";
 import { Attempt, type Services, type Work } from "./attempt.ts";
-import { bootIn, orderForCheck, prepareOrder, type Turn } from "./briefing.ts";
+import { type AttemptInput, bootIn, orderForCheck, prepareOrder } from "./briefing.ts";
 import { checkAnswer, conflictOf, objectionTo } from "./checks.ts";
-import { Door } from "./door.ts";
-import { History } from "./history.ts";
+import { ConversationLog } from "./conversation-log.ts";
 import { Inbox } from "./inbox.ts";
 import { type Budget, Limits } from "./limits.ts";
+import { ParentProxy } from "./parent-proxy.ts";
 import type { Run } from "./run.ts";
 
 export class Pipeline {
@@ -86,7 +86,7 @@ export class Pipeline {
   private async prepare(limits: Limits): Promise<Work> {
     const { run, plan, inbox, earlier, services } = this;
     await services.store.afterEarlierRounds(run, run.decided);
-    const history = new History(run, plan, services.store.transcriptOf(run));
+    const history = new ConversationLog(run, plan, services.store.transcriptOf(run));
     const slot = await services.slots.hold(this.ending.signal);
     const workspace = await services.workspaces.open({
       ...workspaceWish(run, plan, earlier),
@@ -95,7 +95,9 @@ export class Pipeline {
         services.prestart.reviewSoon();
       },
     });
-    const door = new Door(run, limits, services.host, () => workspace.observe({ type: "replied" }));
+    const proxy = new ParentProxy(run, limits, services.host, () =>
+      workspace.observe({ type: "replied" }),
+    );
     const earlierCost = earlier.reduce(
       (sum, { record }) => sum + (record.usage.cost?.total ?? 0),
       0,
@@ -105,12 +107,12 @@ export class Pipeline {
       plan,
       inbox,
       limits,
-      door,
+      proxy,
       workspace,
       slot,
       earlierCost,
       history,
-      answer: new Answer(),
+      answer: new AnswerCollector(),
     };
   }
 
@@ -119,8 +121,8 @@ export class Pipeline {
     const { run, plan, services } = this;
     if (plan.setup.length === 0) return true;
 
-    const turn = { assignment: { task: "" }, choice: plan.choice, isFirst: false };
-    const { order } = await prepareOrder(work, turn, services);
+    const input = { assignment: { task: "" }, choice: plan.choice, isFirst: false };
+    const { order } = await prepareOrder(work, input, services);
     await work.workspace.setUp?.(async () => {
       const result = await new Attempt(work, services).runCommands(orderForCheck(order), "setup");
       const objection = objectionTo(work, "setup", result);
@@ -136,16 +138,16 @@ export class Pipeline {
     let retriesLeft = plan.retries;
     // A follow-up's kept changes may conflict with what the tree has become.
     const opening = { ...first, task: paragraphs(first.task, conflictOf(work.workspace)?.message) };
-    let turn: Turn = { assignment: opening, choice: plan.choice, isFirst: true };
+    let input: AttemptInput = { assignment: opening, choice: plan.choice, isFirst: true };
 
     do {
-      const { outcome, order } = await this.makeAttempt(work, turn);
+      const { outcome, order } = await this.makeAttempt(work, input);
       if (!outcome) return;
 
       const fallback = outcome.kind === "failure" && outcome.isProvidersFault && fallbacks.shift();
       if (fallback) {
         this.switchModel(fallback, outcome.error);
-        turn = { assignment: { task: "" }, choice: fallback, isFirst: false };
+        input = { assignment: { task: "" }, choice: fallback, isFirst: false };
         continue;
       }
       // To say nothing more after an answer is no failure.
@@ -163,14 +165,14 @@ export class Pipeline {
       if (retriesLeft-- === 0) return run.stop("failed", objection.error);
 
       work.answer.sendBack();
-      turn = { ...turn, assignment: { task: objection.message }, isFirst: false };
+      input = { ...input, assignment: { task: objection.message }, isFirst: false };
       if (!work.limits.allowsTurn()) run.note(note("course", objection.error));
     } while (!run.decided.aborted);
   }
 
   private async makeAttempt(
     work: Work,
-    turn: Turn,
+    input: AttemptInput,
   ): Promise<{ outcome: Outcome | undefined; order: Order }> {
     const { services } = this;
     const attempt = new Attempt(work, services);
@@ -178,12 +180,12 @@ export class Pipeline {
 
     // What was sent while the run had no child goes along with its task.
     const letters = work.inbox.empty();
-    const task = paragraphs(turn.assignment.task, ...letters.map(({ text }) => text));
+    const task = paragraphs(input.assignment.task, ...letters.map(({ text }) => text));
     for (const { taken } of letters) void attempt.started.then(taken);
 
     const { order, notes } = await prepareOrder(
       work,
-      { ...turn, assignment: { ...turn.assignment, task } },
+      { ...input, assignment: { ...input.assignment, task } },
       services,
     );
     work.run.note(...notes);
@@ -202,8 +204,8 @@ export class Pipeline {
     run.amend({ model: modelName(model), setup: { thinkingLevel } });
   }
 
-  private async collect({ run, door, workspace }: Work): Promise<void> {
-    run.note(...door.notes());
+  private async collect({ run, proxy, workspace }: Work): Promise<void> {
+    run.note(...proxy.notes());
     const { changes, files, notes } = await workspace.collect(run.record.changedFiles).catch(
       (error): Collected => ({
         notes: [note("loss", `Its changes could not be gathered: ${messageOf(error)}`)],

@@ -1,12 +1,12 @@
 import { relative } from "node:path";
 import { isWithin } from "../config/paths.ts";
+import { changeSetName } from "../landing/change-store.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import { isLive, type RunResult, type Status } from "../protocol/result.ts";
 import { type RunRecord, toResult } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { transcriptPath } from "../store/transcript.ts";
 import { messageOf, oneLine } from "../text/format.ts";
-import { changeSetName } from "../workspace/shelf.ts";
 import {
   type Amendment,
   advance,

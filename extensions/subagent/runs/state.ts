@@ -5,9 +5,9 @@ import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
 import type { ChildEvent, Outcome } from "../drivers/driver.ts";
 import { type Note, note, withNote } from "../protocol/notes.ts";
 import { type Changes, type Ending, isLive, resultsIn, runKey } from "../protocol/result.ts";
+import { addUsage } from "../protocol/usage.ts";
 import type { RunRecord } from "../store/record.ts";
 import { KB, MB } from "../text/format.ts";
-import { addUsage } from "../text/usage.ts";
 import { reportedAfterStop, withNoneLive } from "./descendants.ts";
 
 // Bounds on what a run keeps in memory. Its transcript has the rest.

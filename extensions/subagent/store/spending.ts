@@ -3,7 +3,7 @@ import { appendFileSync, mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { configDir, namesIn } from "../config/paths.ts";
-import type { RunUsage } from "../text/usage.ts";
+import type { RunUsage } from "../protocol/usage.ts";
 import type { RunRecord } from "./record.ts";
 
 const lineSchema = z.object({

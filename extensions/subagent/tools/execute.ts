@@ -1,15 +1,15 @@
 // The two tools, as calls on the engine.
 
 import type { AgentToolResult, AgentToolUpdateCallback } from "@earendil-works/pi-coding-agent";
+import { applyChanges, diffOf, discardChanges, undoChanges } from "../actions/changes.ts";
+import { findRun, kill, send, wait } from "../actions/control.ts";
+import { delegate } from "../actions/delegate.ts";
+import { DEFAULT_LOG_LIMIT, describeRun, listRuns, logOf } from "../actions/inspection.ts";
+import { type ActionResult, type Caller, textOnly } from "../actions/waiting.ts";
 import { paragraphs } from "../briefing/prompt.ts";
 import { loadCatalog, usableRoles } from "../config/catalog.ts";
 import { MAX_REPORT_BYTES } from "../delivery/report.ts";
-import { applyChanges, diffOf, discardChanges, undoChanges } from "../engine/changes.ts";
-import { findRun, kill, send, wait } from "../engine/control.ts";
-import { delegate } from "../engine/delegate.ts";
 import type { Engine } from "../engine/engine.ts";
-import { DEFAULT_LOG_LIMIT, describeRun, listRuns, logOf } from "../engine/inspection.ts";
-import { type Caller, plainReply, type Reply } from "../engine/waiting.ts";
 import type { SubagentRequest } from "../planning/request.ts";
 import { describeTally, type RunDetails, type RunResult } from "../protocol/result.ts";
 import type { Run } from "../runs/run.ts";
@@ -30,7 +30,7 @@ function textResult(text: string, results: RunResult[]): ToolResult {
   return { content: [{ type: "text", text }], details: { results } };
 }
 
-function toolResult({ text, results, isError }: Reply): ToolResult {
+function toolResult({ text, results, isError }: ActionResult): ToolResult {
   if (results.length === 0) return textResult(text, results);
   // Through JSON, as a script must get plain data, without `undefined`.
   const structuredContent = JSON.parse(JSON.stringify({ results }));
@@ -68,12 +68,12 @@ function control(
   engine: Engine,
   { action, target, message }: ControlRequest,
   caller: Caller,
-): Reply | Promise<Reply> {
+): ActionResult | Promise<ActionResult> {
   switch (action) {
     case "list":
       return inspected(listRuns(engine), engine.supervisor.live());
     case "roles":
-      return plainReply(searchRoles(engine, target));
+      return textOnly(searchRoles(engine, target));
     case "info":
     case "log": {
       const run = findRun(engine, target);
@@ -83,13 +83,13 @@ function control(
       );
     }
     case "diff":
-      return plainReply(diffForModel(engine, target));
+      return textOnly(diffForModel(engine, target));
     case "apply":
-      return applyChanges(engine, target).then(plainReply);
+      return applyChanges(engine, target).then(textOnly);
     case "undo":
-      return undoChanges(engine, target).then(plainReply);
+      return undoChanges(engine, target).then(textOnly);
     case "discard":
-      return plainReply(discardChanges(engine, target));
+      return textOnly(discardChanges(engine, target));
     case "kill":
       return kill(engine, target, caller);
     case "wait":
@@ -101,10 +101,10 @@ function control(
 }
 
 /** A model that looks at a live run is often polling for its result. */
-function inspected(text: string, runs: Run[]): Reply {
+function inspected(text: string, runs: Run[]): ActionResult {
   const advice =
     "Do not poll. The result of a live run is sent to you: end your turn, or block for it with the wait action.";
-  return plainReply(paragraphs(text, runs.some((run) => run.live) && advice));
+  return textOnly(paragraphs(text, runs.some((run) => run.live) && advice));
 }
 
 function searchRoles({ host }: Engine, word = ""): string {

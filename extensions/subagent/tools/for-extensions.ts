@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { type ToolCall, validateToolArguments } from "@earendil-works/pi-ai";
-import { delegate } from "../engine/delegate.ts";
+import { delegate } from "../actions/delegate.ts";
 import type { Engine } from "../engine/engine.ts";
 import { type SubagentRequest, subagentParameters } from "../planning/request.ts";
 import type { RunResult } from "../protocol/result.ts";

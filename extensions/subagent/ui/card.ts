@@ -20,8 +20,8 @@ import {
   tallyOf,
   totalOf,
 } from "../protocol/result.ts";
+import { formatSpending } from "../protocol/usage.ts";
 import { count, inert, oneLine } from "../text/format.ts";
-import { formatSpending } from "../text/usage.ts";
 
 const PREVIEW_LINES = 3;
 const PREVIEW_SOURCE = 4000;

@@ -1,13 +1,13 @@
 // /subagents and its subcommands.
 
 import { type AutocompleteItem, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import { applyChanges, discardChanges, undoChanges } from "../actions/changes.ts";
+import { detach, findRun, killAsUser } from "../actions/control.ts";
+import { delegate } from "../actions/delegate.ts";
+import { DEFAULT_LOG_LIMIT, describeRun, listRuns, logOf, runLine } from "../actions/inspection.ts";
+import { prune } from "../actions/prune.ts";
 import { loadCatalog, usableRoles } from "../config/catalog.ts";
-import { applyChanges, discardChanges, undoChanges } from "../engine/changes.ts";
-import { detach, findRun, killAsUser } from "../engine/control.ts";
-import { delegate } from "../engine/delegate.ts";
 import type { Engine } from "../engine/engine.ts";
-import { DEFAULT_LOG_LIMIT, describeRun, listRuns, logOf, runLine } from "../engine/inspection.ts";
-import { prune } from "../engine/prune.ts";
 import type { Run } from "../runs/run.ts";
 import { count, inert, messageOf, oneLine } from "../text/format.ts";
 import { didYouMean, findName } from "../text/names.ts";
@@ -134,7 +134,7 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
       if (!agent) throw new Error("Name a role and a task: /subagents run <role> <task>");
       // Without a UI, pi exits when the command returns, so the command waits and prints the result.
       const background = engine.host.user.isPresent;
-      engine.courier.resume();
+      engine.pusher.resume();
       const { text, results } = await delegate(engine, { agent, task, background }, THE_USER);
       return background ? `Started ${results[0]?.id} in the background.` : text;
     },

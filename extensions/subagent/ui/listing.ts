@@ -1,11 +1,11 @@
 // What a bare /subagents shows.
 
+import { runLine } from "../actions/inspection.ts";
 import { type Catalog, isAllowed, loadCatalog } from "../config/catalog.ts";
 import { BUILT_IN_ROLES, configDir, withTilde } from "../config/paths.ts";
 import type { Role } from "../config/role.ts";
 import { unloadedRoles } from "../config/unloaded-roles.ts";
 import type { Engine } from "../engine/engine.ts";
-import { runLine } from "../engine/inspection.ts";
 import { modelName } from "../host/models.ts";
 import { chooseModel } from "../planning/models.ts";
 import { chooseSkills } from "../planning/skills.ts";

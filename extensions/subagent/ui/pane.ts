@@ -1,9 +1,9 @@
 import { execa } from "execa";
+import { remarkLine, remarksOf } from "../actions/inspection.ts";
 import { headerLine } from "../delivery/report.ts";
-import { remarkLine, remarksOf } from "../engine/inspection.ts";
-import { onProgress } from "../engine/progress.ts";
-import type { Supervisor } from "../engine/supervisor.ts";
 import type { Run } from "../runs/run.ts";
+import { onProgress } from "../scheduling/progress.ts";
+import type { Supervisor } from "../scheduling/supervisor.ts";
 import { followTranscript, transcriptPath } from "../store/transcript.ts";
 import { inert, oneLine } from "../text/format.ts";
 

@@ -2,14 +2,14 @@
 
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { type Component, type Focusable, matchesKey, type TUI } from "@earendil-works/pi-tui";
+import { applyChanges, undoChanges } from "../actions/changes.ts";
+import { killAsUser } from "../actions/control.ts";
+import { overallOf } from "../actions/inspection.ts";
 import { loadSettings } from "../config/settings.ts";
-import { applyChanges, undoChanges } from "../engine/changes.ts";
-import { killAsUser } from "../engine/control.ts";
 import type { Engine } from "../engine/engine.ts";
-import { overallOf } from "../engine/inspection.ts";
-import { onProgress } from "../engine/progress.ts";
 import { describeTally, type RunResult, tallyOf } from "../protocol/result.ts";
 import type { Run } from "../runs/run.ts";
+import { onProgress } from "../scheduling/progress.ts";
 import { formatCost, oneLine } from "../text/format.ts";
 import { callForAnswer, runName, spread } from "./card.ts";
 import { closes, contentHeight, contentWidth, framed, padded, scrollBy } from "./frame.ts";

@@ -1,11 +1,11 @@
 // Opens the overlays.
 
+import { diffOf } from "../actions/changes.ts";
+import { send } from "../actions/control.ts";
+import { listRuns } from "../actions/inspection.ts";
+import type { Caller } from "../actions/waiting.ts";
 import { loadSettings } from "../config/settings.ts";
-import { diffOf } from "../engine/changes.ts";
-import { send } from "../engine/control.ts";
 import type { Engine } from "../engine/engine.ts";
-import { listRuns } from "../engine/inspection.ts";
-import type { Caller } from "../engine/waiting.ts";
 import { isLive } from "../protocol/result.ts";
 import type { Run } from "../runs/run.ts";
 import { DiffView } from "./diff-view.ts";
@@ -17,7 +17,7 @@ import { WatchView } from "./watch.ts";
 export const THE_USER: Caller = { id: "user", isUser: true };
 
 export async function sendAsUser(engine: Engine, run: Run, text: string): Promise<string> {
-  engine.courier.resume();
+  engine.pusher.resume();
   const reply = await send(engine, run, text, THE_USER, engine.host.user.isPresent);
   return reply.results.some(isLive) ? `${run.record.id} continues in the background.` : reply.text;
 }

@@ -3,9 +3,9 @@
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { type Component, type Focusable, matchesKey, type TUI } from "@earendil-works/pi-tui";
 import { isWithin } from "../config/paths.ts";
-import { onProgress } from "../engine/progress.ts";
-import type { Supervisor } from "../engine/supervisor.ts";
 import type { Run } from "../runs/run.ts";
+import { onProgress } from "../scheduling/progress.ts";
+import type { Supervisor } from "../scheduling/supervisor.ts";
 import { statusLine } from "./card.ts";
 import { closes, contentHeight, contentWidth, framed, padded, scrollBy } from "./frame.ts";
 import { StatusRow } from "./status-row.ts";

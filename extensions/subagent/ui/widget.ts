@@ -4,11 +4,11 @@
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import type { Component, TUI } from "@earendil-works/pi-tui";
 import type { Engine } from "../engine/engine.ts";
-import { onProgress } from "../engine/progress.ts";
 import type { User } from "../host/user.ts";
 import { MOST_SHOWN_SINGLY, type RunResult, type Tally, tallyOf } from "../protocol/result.ts";
 import type { Run } from "../runs/run.ts";
 import type { RunEvent } from "../runs/state.ts";
+import { onProgress } from "../scheduling/progress.ts";
 import { count, formatCost, formatDuration, inert, oneLine } from "../text/format.ts";
 import { callForAnswer, drawn, runName, spread, tallyLine } from "./card.ts";
 
@@ -98,7 +98,7 @@ function pictureOf(wave: Run[], asking: Run[]): Picture | undefined {
 }
 
 /** Keeps both current. Returns the function that takes them down. */
-export function showBackgroundRuns({ host, supervisor, ledger, courier }: Engine): () => void {
+export function showBackgroundRuns({ host, supervisor, ledger, pusher }: Engine): () => void {
   const { ui, isPresent } = host.user;
   if (!isPresent) return () => {};
   const showWidget = widgetIn(host.user);
@@ -119,7 +119,7 @@ export function showBackgroundRuns({ host, supervisor, ledger, courier }: Engine
     const runs = [...wave];
     const due = ledger.due().length;
     showWidget(pictureOf(runs, supervisor.registry.asking()));
-    showStatus(courier.waitsForPrompt ? due : 0);
+    showStatus(pusher.waitsForPrompt ? due : 0);
 
     if (runs.some((run) => run.live)) return;
     wave.clear();

@@ -1,12 +1,12 @@
 import { join } from "node:path";
+import { shownName } from "../git/git.ts";
+import { coveredBy } from "../git/repository.ts";
+import type { FileChange } from "../git/shadow-repository.ts";
+import type { Snapshot } from "../git/snapshot.ts";
+import { findChangeSet, saveChangeSet, summaryOf } from "../landing/change-store.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import { listSome, messageOf } from "../text/format.ts";
-import { shownName } from "./git.ts";
-import { coveredBy } from "./repository.ts";
-import { findChangeSet, saveChangeSet, summaryOf } from "./shelf.ts";
-import type { Site } from "./site.ts";
-import type { Snapshot } from "./snapshot.ts";
-import type { FileChange } from "./vault.ts";
+import type { WorkingTree } from "./working-tree.ts";
 import { acceptInPlace, type Collected, type Workspace } from "./workspace.ts";
 import { Writer } from "./writers.ts";
 
@@ -23,15 +23,15 @@ export class InPlace implements Workspace {
   private earliestCall = 0;
 
   private constructor(
-    private readonly site: Site,
+    private readonly workingTree: WorkingTree,
     private readonly name: string,
   ) {
-    this.writer = new Writer(site.timeline, site.repository.root);
+    this.writer = new Writer(workingTree.timeline, workingTree.repository.root);
   }
 
-  static async open(site: Site, name: string, signal: AbortSignal): Promise<InPlace> {
-    const workspace = new InPlace(site, name);
-    const { timeline } = site;
+  static async open(workingTree: WorkingTree, name: string, signal: AbortSignal): Promise<InPlace> {
+    const workspace = new InPlace(workingTree, name);
+    const { timeline } = workingTree;
     timeline.watch(workspace.writer);
     try {
       workspace.start = await timeline.look(signal);
@@ -68,19 +68,19 @@ export class InPlace implements Workspace {
       const text = `Its changes could not be recorded (${messageOf(error)}), so there is no diff or undo, and files changed through bash are not listed.`;
       return { notes: [note("unenforced", text)] };
     } finally {
-      this.site.timeline.unwatch(this.writer);
+      this.workingTree.timeline.unwatch(this.writer);
     }
   }
 
   private async record(named: string[]): Promise<Collected> {
-    const { timeline, vault, repository } = this.site;
+    const { timeline, shadow, repository } = this.workingTree;
     const { root } = repository;
     const end = await timeline.look();
 
     // A file that only became ignored or unreadable, or stopped being so, was neither made nor deleted.
     const unreadable = [...new Set([...this.start.unreadable, ...end.unreadable])];
     const isLeftOut = coveredBy([...this.start.leftOut, ...end.leftOut, ...unreadable]);
-    const all = (await vault.compare(this.start.tree, end.tree)).filter(
+    const all = (await shadow.compare(this.start.tree, end.tree)).filter(
       ({ name }) => !isLeftOut(name),
     );
     const {
@@ -89,14 +89,14 @@ export class InPlace implements Workspace {
       foreign = [],
     } = Object.groupBy(all, ({ name }) => timeline.blame(name, this.writer, this.mark));
 
-    const result = await vault.withChanges(this.start.tree, [...own, ...contested]);
+    const result = await shadow.withChanges(this.start.tree, [...own, ...contested]);
     const draft = {
       root,
       base: this.start.tree,
       result,
       contested: contested.map(({ name }) => name),
     };
-    await saveChangeSet(vault, draft, this.name, "applied");
+    await saveChangeSet(shadow, draft, this.name, "applied");
 
     const set = findChangeSet(this.name);
     const files = [...own, ...contested].map(({ name }) => join(root, shownName(name)));

@@ -1,17 +1,16 @@
 import { existsSync } from "node:fs";
 import { join, relative } from "node:path";
+import type { Access } from "../checkout/access.ts";
+import { namesOf } from "../checkout/caveats.ts";
+import type { Unsaved } from "../checkout/checkout.ts";
+import type { CheckoutPool, PooledCheckout } from "../checkout/checkout-pool.ts";
+import { saveSideWork } from "../checkout/git/copy-repositories.ts";
+import type { Drift } from "../checkout/git/drift.ts";
+import { Verifier } from "../checkout/verifier.ts";
 import { isWithin } from "../config/paths.ts";
-import { type Note, note } from "../protocol/notes.ts";
-import { listSome, messageOf } from "../text/format.ts";
-import type { Access } from "./access.ts";
-import { namesOf } from "./caveats.ts";
-import type { Unsaved } from "./checkout.ts";
-import type { CheckoutPool, PooledCheckout } from "./checkout-pool.ts";
-import type { Drift } from "./drift.ts";
-import { rawName, shownName } from "./git.ts";
-import { saveSideWork } from "./history.ts";
-import { Merger } from "./merger.ts";
-import { ignoredAmong } from "./repository.ts";
+import { rawName, shownName } from "../git/git.ts";
+import { ignoredAmong } from "../git/repository.ts";
+import type { Tree } from "../git/shadow-repository.ts";
 import {
   type ChangeSet,
   type Draft,
@@ -21,11 +20,12 @@ import {
   summaryOf,
   unmergedName,
   unpack,
-} from "./shelf.ts";
-import type { Site } from "./site.ts";
-import { Conflict } from "./swap.ts";
-import type { Tree } from "./vault.ts";
-import { Verifier } from "./verifier.ts";
+} from "../landing/change-store.ts";
+import { Conflict } from "../landing/swap.ts";
+import { type Note, note } from "../protocol/notes.ts";
+import { listSome, messageOf } from "../text/format.ts";
+import { Merger } from "./merger.ts";
+import type { WorkingTree } from "./working-tree.ts";
 import type { Collected, Commands, Judge, Workspace } from "./workspace.ts";
 
 /** How often a landing starts over because somebody saved a file in that very moment. */
@@ -62,25 +62,29 @@ export class Isolated implements Workspace {
   private readonly unreadable: string[];
 
   private constructor(
-    private readonly site: Site,
+    private readonly workingTree: WorkingTree,
     private readonly pool: CheckoutPool,
     private readonly checkout: PooledCheckout,
     private readonly isolation: Isolation,
     start: Tree,
   ) {
     this.access = checkout.access ?? { prefix: [] };
-    this.merger = new Merger(site.vault);
-    this.verifier = new Verifier(checkout, site.vault, start);
+    this.merger = new Merger(workingTree.shadow);
+    this.verifier = new Verifier(checkout, workingTree.shadow, start);
     this.unreadable = checkout.copy.unreadable();
   }
 
-  static async open(site: Site, pool: CheckoutPool, isolation: Isolation): Promise<Isolated> {
+  static async open(
+    workingTree: WorkingTree,
+    pool: CheckoutPool,
+    isolation: Isolation,
+  ): Promise<Isolated> {
     const checkout = pool.take();
     checkout.onReady = () => checkout.access && isolation.onAccess(checkout.access);
     checkout.onReady();
     try {
       const start = await checkout.refresh(isolation.signal);
-      const workspace = new Isolated(site, pool, checkout, isolation, start);
+      const workspace = new Isolated(workingTree, pool, checkout, isolation, start);
       await workspace.showEarlierWork(start);
       return workspace;
     } catch (error) {
@@ -123,7 +127,7 @@ export class Isolated implements Workspace {
   }
 
   observe({ type }: Parameters<Workspace["observe"]>[0]): void {
-    if (type === "message" && this.isolation.fate === "land") this.site.warmUp();
+    if (type === "message" && this.isolation.fate === "land") this.workingTree.warmUp();
   }
 
   async accept(onAccepted: () => void, { setup, verify }: Commands): Promise<void> {
@@ -143,11 +147,11 @@ export class Isolated implements Workspace {
     const { base, result } = this.merger.own;
     const staysOut = fate !== "land" || builtOn.length > 0 || base === result;
     if (staysOut) onAccepted();
-    else await this.site.exclusively(() => this.land(onAccepted, passes), signal);
+    else await this.workingTree.exclusively(() => this.land(onAccepted, passes), signal);
   }
 
   async collect(named: string[]): Promise<Collected> {
-    const { site, checkout, isolation } = this;
+    const { workingTree, checkout, isolation } = this;
     try {
       await this.save();
     } catch (error) {
@@ -161,36 +165,36 @@ export class Isolated implements Workspace {
 
     const set = findChangeSet(isolation.name);
     const names = (set?.files ?? []).map(({ name }) => name);
-    const files = names.map((name) => join(site.repository.root, shownName(name)));
+    const files = names.map((name) => join(workingTree.repository.root, shownName(name)));
     const notes = isolation.fate === "drop" ? [] : await this.notes(names, named);
     this.pool.giveBack(checkout);
     return { files, notes, changes: summaryOf(set ? [set] : []) };
   }
 
   private async showEarlierWork(start: Tree): Promise<void> {
-    const { site, checkout, merger } = this;
+    const { workingTree, checkout, merger } = this;
     const { builtOn, earlier, signal } = this.isolation;
-    const { tree: now } = await site.replay(builtOn, start);
+    const { tree: now } = await workingTree.replay(builtOn, start);
     merger.own = earlier
-      ? await unpack(site.vault, earlier, now, false)
+      ? await unpack(workingTree.shadow, earlier, now, false)
       : { base: now, result: now };
     await checkout.show(await merger.mergeInto(now), signal);
   }
 
   /** Merges the changes with the tree as it is now. Returns what the checkout should then hold. */
   private async catchUp(): Promise<Tree> {
-    const { site, merger } = this;
+    const { workingTree, merger } = this;
     const { base, result } = merger.own;
-    const touched = (await site.vault.compare(base, result)).map(({ name }) => name);
-    const { tree: now } = await site.betweenSwaps(() =>
-      site.camera.take(this.isolation.signal, touched),
+    const touched = (await workingTree.shadow.compare(base, result)).map(({ name }) => name);
+    const { tree: now } = await workingTree.betweenSwaps(() =>
+      workingTree.snapshots.take(this.isolation.signal, touched),
     );
     return merger.mergeInto(now);
   }
 
   /** The caller holds the lock, so a check that passes here has seen every other run's changes. */
   private async land(onLanded: () => void, passes: Judge | undefined): Promise<void> {
-    const { site, checkout, merger } = this;
+    const { workingTree, checkout, merger } = this;
     const { name, signal } = this.isolation;
     let judged = merger.own.result;
     let rechecks = 0;
@@ -213,7 +217,7 @@ export class Isolated implements Workspace {
 
       try {
         const steps = [{ name, draft: this.draft() }];
-        return await site.land({
+        return await workingTree.land({
           from: merger.own.base,
           to: merged,
           steps,
@@ -229,13 +233,13 @@ export class Isolated implements Workspace {
 
   private draft(sides = this.merger.own): Draft & { builtOn: string[] } {
     const builtOn = this.isolation.builtOn.map(({ name }) => name);
-    return { ...sides, root: this.site.repository.root, builtOn };
+    return { ...sides, root: this.workingTree.repository.root, builtOn };
   }
 
-  /** Puts what the child has done on the shelf, as kept. */
+  /** Puts what the child has done in the change store, as kept. */
   private async save(): Promise<void> {
     const { checkout, merger } = this;
-    const { vault } = this.site;
+    const { shadow } = this.workingTree;
     const { name, earlier } = this.isolation;
     const { unsaved } = this;
     if (!unsaved) return;
@@ -244,8 +248,8 @@ export class Isolated implements Workspace {
     this.drift = drift;
     const halfMerged = await merger.takeIn(tree);
     if (halfMerged)
-      await saveChangeSet(vault, this.draft(halfMerged), unmergedName(name), "folded");
-    await saveChangeSet(vault, this.draft(), name, "kept");
+      await saveChangeSet(shadow, this.draft(halfMerged), unmergedName(name), "folded");
+    await saveChangeSet(shadow, this.draft(), name, "kept");
     if (earlier) fold(earlier.name, name);
     checkout.unsaved = undefined;
     this.unsaved = undefined;
@@ -279,7 +283,7 @@ export class Isolated implements Workspace {
   }
 
   private async ignoredAmong(files: string[]): Promise<string[]> {
-    const { root } = this.site.repository;
+    const { root } = this.workingTree.repository;
     const { folder } = this.checkout;
     const names = files
       .map((file) => relative(isWithin(folder, file) ? folder : root, file))

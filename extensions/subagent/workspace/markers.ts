@@ -1,6 +1,6 @@
 // What a conflict leaves in a tree, and whether a child has cleared it away.
 
-import type { Tree, Vault } from "./vault.ts";
+import type { ShadowRepository, Tree } from "../git/shadow-repository.ts";
 
 /** The sides of our merges are named by object id, which tells their markers from any in a manual. */
 const OPENING = /^<{7,} [\da-f]{40}/gm;
@@ -32,16 +32,19 @@ export interface Resolution {
   tree: Tree;
 }
 
-export async function unresolvedFiles(vault: Vault, resolution: Resolution): Promise<string[]> {
+export async function unresolvedFiles(
+  shadow: ShadowRepository,
+  resolution: Resolution,
+): Promise<string[]> {
   const { sides, handed, conflicts, tree } = resolution;
-  const edits = await vault.compare(handed, tree);
+  const edits = await shadow.compare(handed, tree);
   // Markers go along when a file is moved or copied.
   const suspects = new Set([...conflicts, ...edits.map(({ name }) => name)]);
 
   const unresolved: string[] = [];
   for (const name of suspects) {
     const [text, ...others] = await Promise.all(
-      [tree, handed, ...sides].map((source) => vault.read(source, name)),
+      [tree, handed, ...sides].map((source) => shadow.read(source, name)),
     );
     if (text === undefined) continue;
 

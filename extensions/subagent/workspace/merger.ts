@@ -1,7 +1,7 @@
 // Keeps a run's changes merged with a tree that moves on, and judges what a child made of a conflict.
 
+import type { FileChange, ShadowRepository, Tree } from "../git/shadow-repository.ts";
 import { unresolvedFiles } from "./markers.ts";
-import type { FileChange, Tree, Vault } from "./vault.ts";
 
 /** Changes are what differs between these two trees. */
 export interface Sides {
@@ -16,11 +16,11 @@ export class Merger {
   /** While there are conflicts: the tree that they are with, and the merge that the child was handed. */
   handed: Sides | undefined;
 
-  constructor(private readonly vault: Vault) {}
+  constructor(private readonly shadow: ShadowRepository) {}
 
   /** Returns what the checkout should hold. Without conflicts, the changes are now changes to `now`. */
   async mergeInto(now: Tree): Promise<Tree> {
-    const { tree, conflicts } = await this.vault.merge(this.own.base, now, this.own.result);
+    const { tree, conflicts } = await this.shadow.merge(this.own.base, now, this.own.result);
     this.conflicts = conflicts;
     if (conflicts.length > 0) this.handed = { base: now, result: tree };
     else this.own = { base: now, result: tree };
@@ -35,12 +35,12 @@ export class Merger {
   }
 
   private async takeResolution(handed: Sides, tree: Tree): Promise<Sides | undefined> {
-    const { vault, own, conflicts: wereInConflict } = this;
+    const { shadow, own, conflicts: wereInConflict } = this;
     // A conflict over a deleted or a binary file has no markers, so doing nothing resolves nothing.
     if (tree === handed.result) return undefined;
 
     const resolution = { base: handed.base, result: tree };
-    const unresolved = await unresolvedFiles(vault, {
+    const unresolved = await unresolvedFiles(shadow, {
       sides: [handed.base, own.result],
       handed: handed.result,
       conflicts: wereInConflict,
@@ -56,9 +56,9 @@ export class Merger {
     // The kept changes must stay fit to apply, so the half-merged files are left out of them.
     const isHalfMerged = ({ name, after }: FileChange): boolean =>
       unresolved.includes(name) || (!after && wereInConflict.includes(name));
-    const edits = await vault.compare(handed.result, tree);
+    const edits = await shadow.compare(handed.result, tree);
     const sound = edits.filter((edit) => !isHalfMerged(edit));
-    this.own = { ...own, result: await vault.withChanges(own.result, sound) };
+    this.own = { ...own, result: await shadow.withChanges(own.result, sound) };
     return resolution;
   }
 }

@@ -3,16 +3,16 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { Checkout, type Unsaved, unsavedWorkIn } from "../checkout/checkout.ts";
+import { removeFolder } from "../checkout/folders.ts";
+import { saveSideWork } from "../checkout/git/copy-repositories.ts";
 import { namesIn, workspacesDir } from "../config/paths.ts";
+import { ShadowRepository } from "../git/shadow-repository.ts";
+import { fold, saveChangeSet, unmergedName } from "../landing/change-store.ts";
+import { finishLanding } from "../landing/landing.ts";
+import { removeAbandonedLocks } from "../landing/lock.ts";
 import { isAbandonedWorkspace, ownName } from "../store/owner.ts";
 import { messageOf } from "../text/format.ts";
-import { Checkout, type Unsaved, unsavedWorkIn } from "./checkout.ts";
-import { removeFolder } from "./folders.ts";
-import { saveSideWork } from "./history.ts";
-import { finishLanding } from "./landing.ts";
-import { removeAbandonedLocks } from "./lock.ts";
-import { fold, saveChangeSet, unmergedName } from "./shelf.ts";
-import { Vault } from "./vault.ts";
 
 /** It is short, because a checkout's path ends up in shebangs and socket paths, which have limits. */
 export function newWorkspaceName(): string {
@@ -20,23 +20,23 @@ export function newWorkspaceName(): string {
   return existsSync(join(workspacesDir(), name)) ? newWorkspaceName() : name;
 }
 
-function unsavedCheckoutsIn(vault: Vault): [Checkout, Unsaved][] {
-  return namesIn(vault.dir)
+function unsavedCheckoutsIn(shadow: ShadowRepository): [Checkout, Unsaved][] {
+  return namesIn(shadow.dir)
     .filter((name) => name.startsWith("checkout-"))
     .flatMap((name) => {
-      const dir = join(vault.dir, name);
+      const dir = join(shadow.dir, name);
       const unsaved = unsavedWorkIn(dir);
-      return unsaved ? [[new Checkout(vault, dir, unsaved), unsaved]] : [];
+      return unsaved ? [[new Checkout(shadow, dir, unsaved), unsaved]] : [];
     });
 }
 
-/** Whether removing this vault would lose something. */
-export function holdsUnsavedWork(vault: Vault): boolean {
-  return existsSync(join(vault.dir, "landing")) || unsavedCheckoutsIn(vault).length > 0;
+/** Whether removing this shadow repository would lose something. */
+export function holdsUnsavedWork(shadow: ShadowRepository): boolean {
+  return existsSync(join(shadow.dir, "landing")) || unsavedCheckoutsIn(shadow).length > 0;
 }
 
 async function saveWork(
-  vault: Vault,
+  shadow: ShadowRepository,
   checkout: Checkout,
   unsaved: Unsaved,
 ): Promise<string | undefined> {
@@ -44,10 +44,10 @@ async function saveWork(
   const { name, root, base, builtOn, earlier, hasMarkers } = unsaved;
   const { tree: result } = await checkout.captureWork(unsaved);
   // With markers, the set that was stored before they were put in is the one to apply.
-  const [shelvedAs, place] = hasMarkers
+  const [storedAs, place] = hasMarkers
     ? [unmergedName(name), "folded" as const]
     : [name, "kept" as const];
-  await saveChangeSet(vault, { root, base, result, builtOn }, shelvedAs, place);
+  await saveChangeSet(shadow, { root, base, result, builtOn }, storedAs, place);
   if (earlier && !hasMarkers) fold(earlier, name);
   const sideWork = await saveSideWork(checkout, name);
   checkout.unsaved = undefined;
@@ -61,10 +61,10 @@ async function saveWork(
 }
 
 async function mend(dir: string): Promise<string[]> {
-  const vault = new Vault(dir);
-  const news = [await finishLanding(vault)];
-  for (const [checkout, unsaved] of unsavedCheckoutsIn(vault))
-    news.push(await saveWork(vault, checkout, unsaved));
+  const shadow = new ShadowRepository(dir);
+  const news = [await finishLanding(shadow)];
+  for (const [checkout, unsaved] of unsavedCheckoutsIn(shadow))
+    news.push(await saveWork(shadow, checkout, unsaved));
   await removeFolder(dir);
   return news.filter((text) => text !== undefined);
 }

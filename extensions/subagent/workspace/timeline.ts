@@ -1,13 +1,13 @@
 // Who changed what in the user's own tree. A file is put down to a writer if, each time that it
 // changed, that writer and no other had a call under way that could have done it.
 
+import { onDisk } from "../git/git.ts";
+import { foldersAbove } from "../git/repository.ts";
+import type { ShadowRepository, Tree } from "../git/shadow-repository.ts";
+import { type Snapshot, Snapshotter } from "../git/snapshot.ts";
+import { Survey, statsOf } from "../git/spelling.ts";
 import { MB } from "../text/format.ts";
-import { Turns } from "../text/turns.ts";
-import { onDisk } from "./git.ts";
-import { foldersAbove } from "./repository.ts";
-import { Camera, type Snapshot } from "./snapshot.ts";
-import { Survey, statsOf } from "./spelling.ts";
-import type { Tree, Vault } from "./vault.ts";
+import { Mutex } from "../util/mutex.ts";
 
 /** Larger files are not followed: each version would have to be stored. */
 const MAX_FILE_BYTES = 20 * MB;
@@ -35,8 +35,8 @@ interface Span {
 export type Blame = "own" | "contested" | "foreign";
 
 export class Timeline {
-  private readonly camera: Camera;
-  private readonly looks = new Turns();
+  private readonly snapshots: Snapshotter;
+  private readonly looks = new Mutex();
   private readonly watchers = new Set<object>();
   private acts: Act[] = [];
   /** For each file, the times at which it was seen to have changed. */
@@ -45,10 +45,10 @@ export class Timeline {
   private nextLook: Promise<Snapshot> | undefined;
 
   constructor(
-    private readonly vault: Vault,
+    private readonly shadow: ShadowRepository,
     private readonly root: string,
   ) {
-    this.camera = new Camera(vault, root, MAX_FILE_BYTES);
+    this.snapshots = new Snapshotter(shadow, root, MAX_FILE_BYTES);
   }
 
   watch(writer: object): void {
@@ -84,14 +84,14 @@ export class Timeline {
 
   /** Those who ask while a look waits for its turn share it. */
   look(signal?: AbortSignal): Promise<Snapshot> {
-    this.nextLook ??= this.looks.take(async () => {
+    this.nextLook ??= this.looks.run(async () => {
       this.nextLook = undefined;
       const at = Date.now();
-      const snapshot = await this.camera.take(signal);
+      const snapshot = await this.snapshots.take(signal);
 
       const { latest = { tree: snapshot.tree, at } } = this;
       const survey = new Survey(this.root);
-      for (const { name } of await this.vault.compare(latest.tree, snapshot.tree)) {
+      for (const { name } of await this.shadow.compare(latest.tree, snapshot.tree)) {
         this.changedAt.set(name, [
           ...(this.changedAt.get(name) ?? []),
           this.timeOf(name, latest.at, survey),
@@ -105,7 +105,7 @@ export class Timeline {
 
   /** Resolves when no look is under way. */
   rest(): Promise<void> {
-    return this.looks.take(async () => {});
+    return this.looks.run(async () => {});
   }
 
   /** How many changes of each file have been seen, for `blame` to start from. */

@@ -1,10 +1,11 @@
 // Where a run works, and what becomes of its changes.
 
+import type { Access } from "../checkout/access.ts";
+import type { Drift } from "../checkout/git/drift.ts";
+import type { Commands, Judge } from "../checkout/verifier.ts";
 import type { ChildEvent } from "../drivers/driver.ts";
 import type { Note } from "../protocol/notes.ts";
 import type { Changes } from "../protocol/result.ts";
-import type { Access } from "./access.ts";
-import type { Drift } from "./drift.ts";
 
 export interface Collected {
   changes?: Changes;
@@ -13,14 +14,7 @@ export interface Collected {
   notes: Note[];
 }
 
-/** Says whether the files, as they are in the workspace now, are good. */
-export type Judge = () => Promise<boolean>;
-
-/** Each runs the run's commands of that name, if it has any. */
-export interface Commands {
-  setup?: Judge;
-  verify?: Judge;
-}
+export type { Commands, Judge };
 
 export interface Workspace {
   readonly access: Access;

@@ -1,20 +1,20 @@
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
+import type { Access } from "../checkout/access.ts";
+import type { CheckoutPool } from "../checkout/checkout-pool.ts";
+import { removeFolder } from "../checkout/folders.ts";
+import { pathsOfProject } from "../checkout/relocation.ts";
 import { repositoryAbove, workspacesDir } from "../config/paths.ts";
+import { findRepository } from "../git/repository.ts";
+import { ShadowRepository } from "../git/shadow-repository.ts";
 import type { Host } from "../host/host.ts";
 import type { Sandbox } from "../process/sandbox.ts";
 import { note } from "../protocol/notes.ts";
 import { formatDuration, messageOf } from "../text/format.ts";
-import type { Access } from "./access.ts";
-import type { CheckoutPool } from "./checkout-pool.ts";
-import { removeFolder } from "./folders.ts";
 import { InPlace } from "./in-place.ts";
 import { Isolated, type Isolation } from "./isolated.ts";
 import { holdsUnsavedWork, mendCrashes, newWorkspaceName } from "./recovery.ts";
-import { pathsOfProject } from "./relocation.ts";
-import { findRepository } from "./repository.ts";
-import { Site } from "./site.ts";
-import { Vault } from "./vault.ts";
+import { WorkingTree } from "./working-tree.ts";
 import { untracked, type Workspace } from "./workspace.ts";
 import { ParentCalls } from "./writers.ts";
 
@@ -29,7 +29,7 @@ export interface WorkspaceWish extends Isolation {
 /** Gives each run its workspace. Nothing is set up before a run needs it. */
 export class Workspaces {
   readonly parentCalls = new ParentCalls();
-  private readonly sites = new Map<string, Promise<Site>>();
+  private readonly workingTrees = new Map<string, Promise<WorkingTree>>();
   private readonly tooLarge = new Set<string>();
 
   constructor(
@@ -40,8 +40,8 @@ export class Workspaces {
 
   async open(wish: WorkspaceWish): Promise<Workspace> {
     if (wish.isIsolated) {
-      const site = await this.siteOf(wish.cwd);
-      return Isolated.open(site, await this.checkoutsOf(site, wish.cwd), wish);
+      const workingTree = await this.workingTreeOf(wish.cwd);
+      return Isolated.open(workingTree, await this.checkoutsOf(workingTree, wish.cwd), wish);
     }
 
     const root = wish.canWrite ? repositoryAbove(realpathSync(wish.cwd)) : undefined;
@@ -56,7 +56,7 @@ export class Workspaces {
     const pools = await Promise.all(
       folders.map(async (folder) => {
         try {
-          return await this.checkoutsOf(await this.siteOf(folder), folder);
+          return await this.checkoutsOf(await this.workingTreeOf(folder), folder);
         } catch {
           // The call will be refused, with the cause.
           return undefined;
@@ -69,14 +69,14 @@ export class Workspaces {
   }
 
   /** Throws, with the cause, outside a repository or without git. */
-  siteOf(folder: string): Promise<Site> {
+  workingTreeOf(folder: string): Promise<WorkingTree> {
     const root = repositoryAbove(realpathSync(folder));
     if (!root) throw new Error(`${folder} is not in a git repository`);
 
-    const site = this.sites.get(root) ?? this.createSite(root);
-    this.sites.set(root, site);
-    site.catch(() => this.sites.delete(root));
-    return site;
+    const workingTree = this.workingTrees.get(root) ?? this.createWorkingTree(root);
+    this.workingTrees.set(root, workingTree);
+    workingTree.catch(() => this.workingTrees.delete(root));
+    return workingTree;
   }
 
   async mendCrashes(): Promise<void> {
@@ -84,21 +84,24 @@ export class Workspaces {
   }
 
   async close(): Promise<void> {
-    for (const opened of await Promise.allSettled(this.sites.values())) {
+    for (const opened of await Promise.allSettled(this.workingTrees.values())) {
       if (opened.status === "rejected") continue;
-      const site = opened.value;
-      await site.close().catch(() => {});
-      if (!holdsUnsavedWork(site.vault)) await removeFolder(site.vault.dir);
+      const workingTree = opened.value;
+      await workingTree.close().catch(() => {});
+      if (!holdsUnsavedWork(workingTree.shadow)) await removeFolder(workingTree.shadow.dir);
     }
-    this.sites.clear();
+    this.workingTrees.clear();
   }
 
-  private async createSite(root: string): Promise<Site> {
+  private async createWorkingTree(root: string): Promise<WorkingTree> {
     const repository = await findRepository(root);
-    const vault = await Vault.create(join(workspacesDir(), newWorkspaceName()), repository);
-    const site = new Site(repository, vault, () => this.mendCrashes());
-    this.parentCalls.reportTo(site.timeline, repository.root);
-    return site;
+    const shadow = await ShadowRepository.create(
+      join(workspacesDir(), newWorkspaceName()),
+      repository,
+    );
+    const workingTree = new WorkingTree(repository, shadow, () => this.mendCrashes());
+    this.parentCalls.reportTo(workingTree.timeline, repository.root);
+    return workingTree;
   }
 
   /** The run goes ahead even if its changes cannot be followed. */
@@ -115,17 +118,17 @@ export class Workspaces {
 
     const deadline = AbortSignal.timeout(FIRST_LOOK_MS);
     try {
-      return await InPlace.open(await this.siteOf(root), name, deadline);
+      return await InPlace.open(await this.workingTreeOf(root), name, deadline);
     } catch (error) {
       if (deadline.aborted) this.tooLarge.add(root);
       return unfollowed(deadline.aborted ? isTooLarge : messageOf(error));
     }
   }
 
-  private async checkoutsOf(site: Site, cwd: string): Promise<CheckoutPool> {
-    const { root } = site.repository;
+  private async checkoutsOf(workingTree: WorkingTree, cwd: string): Promise<CheckoutPool> {
+    const { root } = workingTree.repository;
     const { detours = [] } = this.host.inherited ?? {};
-    return site.checkouts({
+    return workingTree.checkouts({
       root,
       paths: pathsOfProject(root, [cwd, process.env.PWD]),
       outerRoots: detours.at(-1)?.copy === root ? detours.map(({ real }) => real) : [],

@@ -3,8 +3,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { relative } from "node:path";
 import { isWithin } from "../config/paths.ts";
-import { rawName } from "./git.ts";
-import { Survey } from "./spelling.ts";
+import { rawName } from "../git/git.ts";
+import { Survey } from "../git/spelling.ts";
 import type { Act, Timeline } from "./timeline.ts";
 
 /** Follows the calls of one writer: a run, or the parent itself. */

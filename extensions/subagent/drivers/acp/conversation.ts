@@ -7,7 +7,7 @@ import { contentText } from "@earendil-works/pi-ai";
 import { paragraphs, recap, roleAsMessage } from "../../briefing/prompt.ts";
 import type { Timings } from "../../config/timings.ts";
 import type { ChildProcess, Leftovers, Parting } from "../../process/child-process.ts";
-import type { Keeping } from "../../process/keeping.ts";
+import type { KeepPolicy } from "../../process/keep-policy.ts";
 import { note } from "../../protocol/notes.ts";
 import { messageOf, oneLine } from "../../text/format.ts";
 import { type Child, failure, type Listener, type Order, type Outcome } from "../driver.ts";
@@ -75,8 +75,8 @@ export class AcpConversation implements Child {
     return this.setup.process.stderrTail();
   }
 
-  keep(keeping: Keeping): void {
-    this.setup.process.keep(keeping);
+  keep(policy: KeepPolicy): void {
+    this.setup.process.keep(policy);
   }
 
   async stop(how: Parting): Promise<Leftovers> {
@@ -99,7 +99,7 @@ export class AcpConversation implements Child {
     const agent = this.connect();
     if (!agent) return this.crashed;
 
-    const instructions = roleAsMessage(order.job.systemPrompt, order.job.guidance);
+    const instructions = roleAsMessage(order.config.systemPrompt, order.config.guidance);
     const earlierId = order.earlier.sessionId;
     const session = await openSession(agent, { cwd: this.cwd, instructions, earlierId });
     await this.configure(session);
@@ -113,7 +113,7 @@ export class AcpConversation implements Child {
     this.cancelTurn = () => agent.notify("session/cancel", { sessionId });
     listener.emit({ type: "started", sessionId });
 
-    const message = paragraphs(!this.knowsRole(session) && instructions, order.job.prompt);
+    const message = paragraphs(!this.knowsRole(session) && instructions, order.config.prompt);
     this.record(message);
     const text = asPlainText(this.recapFor(session) + message);
     const answered = agent.request("session/prompt", {
@@ -155,13 +155,13 @@ export class AcpConversation implements Child {
 
   /** From its system prompt, or from the first message of an earlier attempt. */
   private knowsRole({ isInstructed }: Session): boolean {
-    const first = this.setup.order.job.history.find(({ role }) => role === "user");
+    const first = this.setup.order.config.history.find(({ role }) => role === "user");
     return isInstructed || contentText(first?.content ?? "").startsWith("<role>");
   }
 
   private recapFor({ isContinued }: Session): string {
     const { order, listener } = this.setup;
-    const earlier = isContinued ? "" : recap(order.job.history);
+    const earlier = isContinued ? "" : recap(order.config.history);
     if (earlier) {
       const text = "The agent could not load its session, so it was given the transcript as text.";
       listener.emit({ type: "note", note: note("setup", text) });

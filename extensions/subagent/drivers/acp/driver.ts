@@ -1,9 +1,9 @@
 import { basename } from "node:path";
 import type { Role } from "../../config/role.ts";
-import { SOURCE } from "../../config/source.ts";
 import type { Timings } from "../../config/timings.ts";
 import type { Processes } from "../../process/processes.ts";
-import { SLOT_VARIABLE } from "../../protocol/job.ts";
+import { SLOT_VARIABLE } from "../../protocol/child-config.ts";
+import { SOURCE } from "../../update/source.ts";
 import type { Abilities, Child, Driver, Listener, Order } from "../driver.ts";
 
 type Library = Promise<typeof import("./conversation.ts")>;
@@ -36,13 +36,13 @@ export class AcpDriver implements Driver {
   }
 
   async start(order: Order, listener: Listener): Promise<Child> {
-    const { role, boot, job, signal } = order;
+    const { role, boot, config, signal } = order;
     this.library ??= import(SOURCE.pathOf("drivers/acp/conversation.ts")) as Library;
     const { AcpConversation } = await this.library;
 
     signal.throwIfAborted();
-    const command = [...(boot.prefix ?? []), ...(job.sandbox ?? []), ...(role.command ?? [])];
-    const env = { ...boot.env, [SLOT_VARIABLE]: String(job.slot) };
+    const command = [...(boot.prefix ?? []), ...(config.sandbox ?? []), ...(role.command ?? [])];
+    const env = { ...boot.env, [SLOT_VARIABLE]: String(config.slot) };
     const process = this.processes.spawn(command, { cwd: boot.cwd, env }, "stdin");
     return new AcpConversation({
       name: programOf(role),

@@ -24,7 +24,7 @@ export class Permissions {
     private readonly order: Order,
     private readonly listener: Listener,
   ) {
-    this.tools = order.job.tools;
+    this.tools = order.config.tools;
   }
 
   restrictTools(only: string[]): void {
@@ -47,13 +47,13 @@ export class Permissions {
   }
 
   private async reasonAgainst(call: ToolCallUpdate, action: string): Promise<string | undefined> {
-    const { role, readOnly, boot, job } = this.order;
+    const { role, readOnly, boot, config } = this.order;
     if (readOnly && !HARMLESS.includes(call.kind ?? "other")) return "the role is read-only";
 
     const piCalls = asPiCalls(call, {
       cwd: role.remoteCwd ?? boot.cwd,
       isRemote: role.remoteCwd !== undefined,
-      detours: job.detours,
+      detours: config.detours,
     });
     return (
       this.objectionOfRole(piCalls) ??
@@ -69,8 +69,8 @@ export class Permissions {
   }
 
   private async objectionOfUser(piCalls: PiCall[], action: string): Promise<string | undefined> {
-    const { role, job } = this.order;
-    for (const piCall of job.origin.gates ? piCalls : []) {
+    const { role, config } = this.order;
+    for (const piCall of config.origin.gates ? piCalls : []) {
       const objection = await this.objectionOfGates(piCall);
       if (objection) return objection;
     }
@@ -82,7 +82,7 @@ export class Permissions {
   }
 
   private async objectionOfGates(call: PiCall): Promise<string | undefined> {
-    const { cwd, detours } = this.order.job;
+    const { cwd, detours } = this.order.config;
     const workplace = detours.length > 0 ? { cwd, detours } : undefined;
     const ruling = await this.listener.world.judgeCall(
       { ...call, id: randomUUID(), runs: [], workplace },

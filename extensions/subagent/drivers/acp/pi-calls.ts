@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Diff, ToolCallUpdate } from "@agentclientprotocol/sdk";
-import { type Detour, rerouted } from "../../protocol/job.ts";
+import { type Detour, rerouted } from "../../protocol/child-config.ts";
 import { isRecord } from "../../text/calls.ts";
 import { commandLine } from "../../text/shell.ts";
 

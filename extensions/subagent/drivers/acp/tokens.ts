@@ -1,6 +1,6 @@
 import type { Usage } from "@earendil-works/pi-ai";
 import { z } from "zod";
-import { noUsage } from "../../text/usage.ts";
+import { noUsage } from "../../protocol/usage.ts";
 
 const tokens = z.number().nonnegative().catch(0);
 

@@ -11,9 +11,9 @@ import type {
 import type { AssistantMessage, Message, ToolCall } from "@earendil-works/pi-ai";
 import { z } from "zod";
 import { note } from "../../protocol/notes.ts";
+import { noUsage } from "../../protocol/usage.ts";
 import { describeCall, isRecord } from "../../text/calls.ts";
 import { oneLine } from "../../text/format.ts";
-import { noUsage } from "../../text/usage.ts";
 import { failure, type Listener, type Outcome } from "../driver.ts";
 import { tokensOf } from "./tokens.ts";
 

@@ -9,8 +9,8 @@ import {
   getPackageDir,
 } from "@earendil-works/pi-coding-agent";
 import { fileStamp } from "../../config/files.ts";
-import { SOURCE } from "../../config/source.ts";
 import { SERVE_COMMAND } from "../../protocol/requests.ts";
+import { SOURCE } from "../../update/source.ts";
 import type { Boot } from "../driver.ts";
 
 const PI_FILES = [

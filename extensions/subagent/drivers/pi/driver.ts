@@ -9,8 +9,8 @@ import { Spares } from "./spares.ts";
  * Another's extension can keep state where a new session does not reach. A fork, a checkout and
  * a child that delegates are bound to their one run.
  */
-function mayServeAgain({ mayShareProcess, boot, job }: Order): boolean {
-  const isBound = boot.sessionId !== undefined || boot.delegates || job.isIsolated;
+function mayServeAgain({ mayShareProcess, boot, config }: Order): boolean {
+  const isBound = boot.sessionId !== undefined || boot.delegates || config.isIsolated;
   const hasOnlyPis = boot.extensions.every((source) => source.startsWith("builtin:"));
   return mayShareProcess && hasOnlyPis && !isBound;
 }
@@ -37,11 +37,11 @@ export class PiDriver implements Driver {
     listener: Listener,
   ): Promise<Started<CheckResult>> {
     await this.host.ready;
-    return (await this.childFor(order)).check(order.job, commands, listener);
+    return (await this.childFor(order)).check(order.config, commands, listener);
   }
 
   async start(order: Order, listener: Listener): Promise<Child> {
-    const { choice, job } = order;
+    const { choice, config } = order;
     if (!choice) throw new Error("No model was chosen.");
     await this.host.ready;
     const needsParentsProvider = this.host.models.isOnlyHere(choice.model.provider);
@@ -50,7 +50,7 @@ export class PiDriver implements Driver {
 
     const child = await this.childFor(order);
     const handBack = mayServeAgain(order) ? () => this.spares.takeBack(child) : undefined;
-    return child.run({ ...job, ...choice, model, needsParentsProvider }, listener, handBack);
+    return child.run({ ...config, ...choice, model, needsParentsProvider }, listener, handBack);
   }
 
   private async childFor({ boot, mayShareProcess, signal }: Order): Promise<PiChild> {

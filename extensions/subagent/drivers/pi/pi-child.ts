@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { JsonAgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import type { ChildProcess } from "../../process/child-process.ts";
 import { Channel, type Exchange } from "../../protocol/channel.ts";
-import type { Job, Toolwork } from "../../protocol/job.ts";
+import type { ChildConfig, ToolConfig } from "../../protocol/child-config.ts";
 import type {
   CheckResult,
   ChildRequests,
@@ -29,8 +29,8 @@ export type PiProcess = Pick<
 >;
 export type BootPi = (boot: Boot) => PiProcess;
 
-/** A process grows a little with each job. */
-const MOST_JOBS = 50;
+/** A process grows a little with each task. */
+const MOST_TASKS = 50;
 
 /** A check has only the listener. */
 interface Serving {
@@ -39,12 +39,12 @@ interface Serving {
   finish?(outcome: Outcome): void;
 }
 
-/** A booted pi that serves one job at a time. */
+/** A booted pi that serves one task at a time. */
 export class PiChild {
   private readonly channel: ToChild;
   private serving: Serving | undefined;
-  private jobsServed = 0;
-  /** Whether it is ready for a job. Unset while it still holds the last one's session. */
+  private tasksServed = 0;
+  /** Whether it is ready for a task. Unset while it still holds the last one's session. */
   private readiness: Promise<boolean> | undefined = Promise.resolve(true);
   private onRenewed: (() => void) | undefined;
   private onExit: ((ending: string) => void) | undefined;
@@ -69,7 +69,7 @@ export class PiChild {
   }
 
   get isUsed(): boolean {
-    return this.jobsServed > 0;
+    return this.tasksServed > 0;
   }
 
   /** Has a used child drop its session and start a new one. Resolves to whether it is ready. */
@@ -97,9 +97,9 @@ export class PiChild {
     this.tell("warm", undefined);
   }
 
-  /** `handBack` is called in place of ending the process, if it is fit for another job. */
-  run(job: Job, listener: Listener, handBack?: () => void): Child {
-    this.jobsServed++;
+  /** `handBack` is called in place of ending the process, if it is fit for another task. */
+  run(config: ChildConfig, listener: Listener, handBack?: () => void): Child {
+    this.tasksServed++;
     this.readiness = undefined;
     const { promise: outcome, resolve } = Promise.withResolvers<Outcome>();
     const steersTaken: (() => void)[] = [];
@@ -111,10 +111,10 @@ export class PiChild {
     const finish = (result: Outcome): void => {
       // What it says as it goes is no part of the conversation.
       this.serving = undefined;
-      isClean = result.kind === "answer" && this.jobsServed < MOST_JOBS;
+      isClean = result.kind === "answer" && this.tasksServed < MOST_TASKS;
       resolve(result);
     };
-    const reader = new PiEventReader(job.cwd, {
+    const reader = new PiEventReader(config.cwd, {
       emit: (event) => {
         mayHaveSpawned ||= event.type === "call";
         listener.emit(event);
@@ -124,7 +124,7 @@ export class PiChild {
     });
     this.serving = { listener, reader, finish };
 
-    this.channel.request("start", job).catch((refusal) => resolve(failure(messageOf(refusal))));
+    this.channel.request("start", config).catch((refusal) => resolve(failure(messageOf(refusal))));
     this.onExit = (ending) =>
       resolve(failure(`The child ${ending}, and never answered.${stderrTail()}`));
 
@@ -142,7 +142,7 @@ export class PiChild {
         if (isCurrent()) this.tell("restrict", only);
       },
       stderrTail,
-      keep: (keeping) => this.process.keep(keeping),
+      keep: (policy) => this.process.keep(policy),
       stop: async (how) => {
         const mayGoOn = handBack && isClean && how !== "interrupted";
         if (mayGoOn && !isHandedBack && this.process.vacate(mayHaveSpawned)) {
@@ -155,21 +155,21 @@ export class PiChild {
     };
   }
 
-  check(job: Toolwork, commands: readonly string[], listener: Listener): Started<CheckResult> {
+  check(config: ToolConfig, commands: readonly string[], listener: Listener): Started<CheckResult> {
     this.serving = { listener };
 
     const outcome = this.channel
-      .request("check", { job, commands })
+      .request("check", { config, commands })
       .catch((error): CheckResult => ({ kind: "unjudged", cause: messageOf(error) }));
     return {
       outcome,
-      keep: (keeping) => this.process.keep(keeping),
+      keep: (policy) => this.process.keep(policy),
       stop: (how) => this.process.stop(how, true),
     };
   }
 
   private get world(): World {
-    if (!this.serving) throw new Error("This child has no job.");
+    if (!this.serving) throw new Error("This child has no task.");
     return this.serving.listener.world;
   }
 
@@ -182,7 +182,7 @@ export class PiChild {
   }
 
   private async holdSlot({ signal, progress }: Exchange<number>): Promise<void> {
-    if (!this.serving) throw new Error("This child has no job.");
+    if (!this.serving) throw new Error("This child has no task.");
     progress(await this.serving.listener.holdSlot(signal));
     if (!signal.aborted) await once(signal, "abort");
   }

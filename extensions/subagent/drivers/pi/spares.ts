@@ -10,7 +10,7 @@ interface Spare {
   expiry?: NodeJS.Timeout;
 }
 
-/** Children without a job: booted before theirs was known, or done with their last. */
+/** Children without a task: booted before theirs was known, or done with their last. */
 export class Spares {
   private spares: Spare[] = [];
   private readonly fingerprints = new WeakMap<PiChild, string>();

@@ -1,0 +1,149 @@
+// What can be done with a run's changes once it has ended.
+
+import { readFileSync } from "node:fs";
+import type { Engine } from "../engine/engine.ts";
+import { shownName } from "../git/git.ts";
+import {
+  type ChangeSet,
+  deleteChangeSet,
+  findChangeSet,
+  keptSetsOf,
+  patchPath,
+  summaryOf,
+} from "../landing/change-store.ts";
+import { Conflict } from "../landing/swap.ts";
+import { describeChanges } from "../protocol/result.ts";
+import { refreshChanges } from "../runs/refresh-changes.ts";
+import { listSome, messageOf, oneLine } from "../text/format.ts";
+import { findRun } from "./control.ts";
+
+interface Subject {
+  id: string;
+  /** Of all its rounds, oldest first. */
+  sets: ChangeSet[];
+  /** The check that its latest round did not pass. */
+  failedCheck?: string;
+}
+
+/** A run of this session, or by its full name a set that any session left. */
+function subjectOf(engine: Engine, target: string | undefined): Subject {
+  const named = target?.includes("@") ? findChangeSet(target) : undefined;
+  if (named) return { id: named.name, sets: [named] };
+
+  const run = findRun(engine, target);
+  const { id, changes, verify } = run.record;
+  if (run.live)
+    throw new Error(`${id} is still ${run.record.status}. Wait for it, or stop it first.`);
+
+  const sets = engine.supervisor.registry
+    .rounds(id)
+    .flatMap(({ changeSetName }) => findChangeSet(changeSetName) ?? [])
+    .filter(({ place }) => place !== "folded");
+  const failedCheck = verify?.passed === false ? verify.command : undefined;
+  if (sets.length > 0) return { id, sets, failedCheck };
+  throw new Error(
+    changes?.state === "discarded"
+      ? `The changes of ${id} were discarded.`
+      : `${id} has no recorded changes.`,
+  );
+}
+
+function describe(sets: ChangeSet[]): string {
+  const changes = summaryOf(sets.flatMap(({ name }) => findChangeSet(name) ?? []));
+  return changes ? describeChanges(changes) : "no changes";
+}
+
+export function diffOf(
+  engine: Engine,
+  target: string | undefined,
+): { heading: string; patch: string; paths: string[] } {
+  const { id, sets } = subjectOf(engine, target);
+  const paths = sets.map(patchPath);
+  const whole = paths.map((path) => readFileSync(path, "utf8")).join("");
+  const patch = whole.replace(
+    /^GIT binary patch\n(?:(?:literal|delta) \d+\n(?:.+\n)*\n)+/gm,
+    "Binary file\n",
+  );
+  return { heading: `${id}: ${describe(sets)}`, patch, paths };
+}
+
+async function changeTree(
+  engine: Engine,
+  sets: ChangeSet[],
+  place: "applied" | "undone",
+  id: string,
+): Promise<void> {
+  try {
+    const workingTree = await engine.workspaces.workingTreeOf(sets[0]?.root ?? "");
+    await workingTree.change(sets, place);
+  } catch (error) {
+    const overlap =
+      place === "applied"
+        ? "they conflict with the working tree in"
+        : "later work overlaps them in";
+    const cause =
+      error instanceof Conflict
+        ? `${overlap} ${listSome(error.files.map(shownName), 20)}`
+        : messageOf(error);
+    throw new Error(`The changes of ${id} were not ${place}, and the tree is untouched: ${cause}.`);
+  }
+  const names = sets.map(({ name }) => name);
+  refreshChanges(
+    engine.supervisor.registry
+      .all()
+      .flatMap(({ record }) => engine.supervisor.registry.rounds(record.id))
+      .filter((run) => names.includes(run.changeSetName)),
+  );
+}
+
+export async function applyChanges(engine: Engine, target: string | undefined): Promise<string> {
+  const { id, sets, failedCheck } = subjectOf(engine, target);
+  const own = sets.filter(({ place }) => place !== "applied");
+  if (own.length === 0) return `The changes of ${id} are applied already.`;
+
+  // A step of a chain was made on top of the steps before it.
+  const below = keptSetsOf(own.flatMap(({ builtOn }) => builtOn));
+  await changeTree(engine, [...below, ...own], "applied", id);
+
+  const along =
+    below.length > 0
+      ? ` Those that they build on came along: ${below.map(({ name }) => name).join(", ")}.`
+      : "";
+  const unchecked = failedCheck ? ` They have not passed their check: ${oneLine(failedCheck)}` : "";
+  return `${id}: ${describe(own)}.${along}${unchecked}`;
+}
+
+export async function undoChanges(engine: Engine, target: string | undefined): Promise<string> {
+  const { id, sets } = subjectOf(engine, target);
+  const applied = sets.filter(({ place }) => place === "applied");
+  if (applied.length === 0)
+    throw new Error(`The changes of ${id} are not applied, so there is nothing to undo.`);
+
+  const contested = applied.flatMap((set) => set.contested).map(shownName);
+  if (contested.length > 0) {
+    throw new Error(
+      `${id} cannot be undone: another writer may have changed ${listSome(contested, 20)} too. The tree is untouched.`,
+    );
+  }
+  await changeTree(engine, applied.toReversed(), "undone", id);
+  return `${id}: ${describe(applied)}. apply puts them back.`;
+}
+
+export function discardChanges(engine: Engine, target: string | undefined): string {
+  const { id, sets } = subjectOf(engine, target);
+  const doomed = sets.filter(({ place }) => place !== "applied");
+  if (doomed.length === 0)
+    throw new Error(`The changes of ${id} are applied. Use undo to take them out.`);
+
+  for (const set of doomed) deleteChangeSet(set);
+  for (const run of engine.supervisor.registry.loaded()) {
+    const { changes } = run.record;
+    const set = changes && findChangeSet(run.changeSetName);
+    const isFolded = run.record.id === id && set?.place === "folded";
+    if (isFolded) deleteChangeSet(set);
+    if (changes && (isFolded || doomed.some(({ name }) => name === run.changeSetName))) {
+      run.apply({ type: "changes", changes: { ...changes, state: "discarded" } });
+    }
+  }
+  return `Discarded the changes of ${id}.`;
+}

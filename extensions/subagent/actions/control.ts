@@ -1,0 +1,136 @@
+// What can be done to runs once they exist.
+
+import { setImmediate as nextTick } from "node:timers/promises";
+import type { Engine } from "../engine/engine.ts";
+import type { Run } from "../runs/run.ts";
+import { followUp } from "./delegate.ts";
+import { listRuns } from "./inspection.ts";
+import {
+  type ActionResult,
+  type Caller,
+  handOver,
+  idsOf,
+  textOnly,
+  usersWords,
+  waitFor,
+  withClaim,
+} from "./waiting.ts";
+
+export function findRun(engine: Engine, target: string | undefined): Run {
+  if (!target)
+    throw new Error(`Name the run by its id, label or list number.\n${listRuns(engine)}`);
+  return engine.supervisor.registry.find(target);
+}
+
+/** A run that waits for an answer can be stopped too: its question is dropped. */
+function liveRunsNamed(engine: Engine, target: string | undefined): Run[] {
+  const { supervisor } = engine;
+  if (target === "all") return [...supervisor.live(), ...supervisor.registry.asking()];
+  return [findRun(engine, target)].filter((run) => run.live || run.record.status === "needs_input");
+}
+
+/** The parent's model gets the results here, in place of their push. */
+export async function kill(
+  engine: Engine,
+  target: string | undefined,
+  caller: Caller,
+): Promise<ActionResult> {
+  const runs = liveRunsNamed(engine, target);
+  if (runs.length === 0)
+    return textOnly(target === "all" ? "Nothing is running." : `${target} has already ended.`);
+
+  // A result that another call or a chain waits for is theirs to give.
+  const ours = runs.filter((run) => engine.ledger.isOpen(run));
+  return withClaim(engine, ours, async () => {
+    await Promise.all(
+      runs.map((run) => engine.supervisor.stop(run, "Killed by the parent agent.")),
+    );
+    if (ours.length === 0) return textOnly(`Stopped ${idsOf(runs)}.`);
+    return { ...handOver(engine, ours, caller), isError: false };
+  });
+}
+
+/** The results are still owed to the parent's model. */
+export async function killAsUser(engine: Engine, target: string | undefined): Promise<string> {
+  const runs = liveRunsNamed(engine, target);
+  await Promise.all(runs.map((run) => engine.supervisor.stop(run, "Killed by the user.")));
+  return `Stopped ${idsOf(runs) || "nothing: no such run is live"}.`;
+}
+
+export async function wait(
+  engine: Engine,
+  target: string | undefined,
+  caller: Caller,
+): Promise<ActionResult> {
+  const { supervisor, ledger } = engine;
+  const isAwaited = (run: Run): boolean => run.record.background && ledger.isOwed(run);
+  const runs =
+    target === "all" ? supervisor.registry.loaded().filter(isAwaited) : [findRun(engine, target)];
+  if (runs.length === 0) return textOnly("No run is live, and no result is waiting.");
+
+  return withClaim(engine, runs, async () => {
+    // A chain needs a moment more to name and drop the steps that it skips.
+    const ended = Promise.all(runs.map((run) => run.ended)).then(() => nextTick());
+    if ((await waitFor(engine, runs, ended, caller)) === "aborted") {
+      return textOnly("Stopped waiting. The runs go on, and their results will be sent to you.");
+    }
+    return handOver(
+      engine,
+      target === "all" ? runs.filter(({ record }) => record.delivery === "owed") : runs,
+      caller,
+    );
+  });
+}
+
+/** Steers a live run, or continues an ended one. By default, a follow-up blocks if the run did. */
+export async function send(
+  engine: Engine,
+  run: Run,
+  message: string | undefined,
+  caller: Caller,
+  background?: boolean,
+): Promise<ActionResult> {
+  const { id } = run.record;
+  if (!message?.trim()) throw new Error(`There is no message to send to ${id}.`);
+
+  const steered = run.live ? await steer(engine, run, message, caller) : undefined;
+  if (steered) return steered;
+
+  const latest = findRun(engine, id);
+  if (latest.live) return send(engine, latest, message, caller, background);
+  return followUp(engine, latest, message, caller, background ?? latest.record.background);
+}
+
+/** Resolves to nothing if the run ended by itself first, so that the message can still follow. */
+async function steer(
+  engine: Engine,
+  run: Run,
+  message: string,
+  caller: Caller,
+): Promise<ActionResult | undefined> {
+  const { id } = run.record;
+  const taken = engine.supervisor.steer(run, message);
+  if (caller.isUser)
+    taken.then(
+      (isTaken) => isTaken && run.note(usersWords("The user told it", message)),
+      // A refusal reaches the caller below.
+      () => {},
+    );
+  if ((await waitFor(engine, [run], taken, caller)) !== "done") {
+    return textOnly(`Stopped waiting. ${id} has not taken the message yet.`);
+  }
+  if (await taken) return textOnly(`${id} took the message.`);
+
+  if (run.record.status === "killed") {
+    throw new Error(
+      `${id} was stopped before it took the message. Send it again to continue the run.`,
+    );
+  }
+  return undefined;
+}
+
+export function detach({ detachers }: Engine): string {
+  if (detachers.size === 0) return "No subagent call is blocking, so there is nothing to move.";
+  for (const moveToBackground of detachers) moveToBackground();
+  return "Moved to the background.";
+}

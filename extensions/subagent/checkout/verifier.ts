@@ -1,0 +1,161 @@
+// Runs `setup` and `verify` in a checkout so that they judge the files that would land, and keeps
+// track of all that makes their word less than that.
+
+import { lstatSync } from "node:fs";
+import { onDisk } from "../git/git.ts";
+import { coveredBy, foldersAbove } from "../git/repository.ts";
+import type { ShadowRepository, Tree } from "../git/shadow-repository.ts";
+import { type Note, note } from "../protocol/notes.ts";
+import { isCache, namesOf, notesOnIgnored, notesOnRealTree } from "./caveats.ts";
+import type { PooledCheckout } from "./checkout-pool.ts";
+import { setTimes, unlessUnreadable } from "./folders.ts";
+import { isManifest } from "./manifests.ts";
+
+/** Runs a command, and says whether it passed. */
+export type Judge = () => Promise<boolean>;
+
+/** Each runs the run's commands of that name, if it has any. */
+export interface Commands {
+  setup?: Judge;
+  verify?: Judge;
+}
+
+/** A file's own write sets both of its times, but not in the same instant. */
+const SAME_WRITE_MS = 50;
+
+export class Verifier {
+  /** The ignored files that the checkout began with, and all that `setup` has made. None of it lands. */
+  readonly lent: string[];
+  private hasPassed = false;
+  /** The tree that `setup` last ran on. */
+  private readiedFor: Tree;
+  private work: { began: number; lent: string[] } | undefined;
+  /** The ignored files and folders that the child, or `setup` for its sake, has changed. */
+  private readonly leftBehind = new Set<string>();
+  /** The tracked files that a command has changed, and that were put back. */
+  private readonly reverted = { setup: new Set<string>(), check: new Set<string>() };
+  private notRebuilt: string[] = [];
+
+  /** `start` is the user's tree, as the checkout was copied from it. */
+  constructor(
+    private readonly checkout: PooledCheckout,
+    private readonly shadow: ShadowRepository,
+    private readonly start: Tree,
+  ) {
+    this.lent = [...checkout.copy.listing.ignored];
+    this.readiedFor = start;
+  }
+
+  /** The checkout holds `tree`, before and after. */
+  async setUp(tree: Tree, setup: Judge): Promise<boolean> {
+    const isReady = await setup();
+    // They stay for the child and the check, as installed packages that git does not ignore must.
+    for (const name of await this.checkout.newFiles()) this.lent.push(name);
+    await this.putBack(tree, this.reverted.setup);
+    if (isReady) this.readiedFor = tree;
+    return isReady;
+  }
+
+  /** Call before anything works in the checkout whose changes the user would expect to get. */
+  beginWork(): void {
+    this.work = { began: Date.now(), lent: this.lent.filter((name) => this.exists(name)) };
+  }
+
+  /** Call after that work, and after a capture. */
+  async endWork(): Promise<void> {
+    const { checkout, work } = this;
+    if (!work) return;
+    this.work = undefined;
+
+    const ignored = new Set([...checkout.ignored, ...this.lent]);
+    const removed = work.lent.filter((name) => !this.exists(name));
+    for (const name of [...(await checkout.copy.changedSince(work.began)), ...removed]) {
+      const holder = [...foldersAbove(name), name].find((part) => ignored.has(part));
+      if (holder === undefined) this.stampAsChanged(name);
+      else if (!this.leftBehind.has(holder) && !isCache(checkout, name))
+        this.leftBehind.add(holder);
+    }
+  }
+
+  /** The checkout holds `tree`, before and after. */
+  async passes(tree: Tree, { setup, verify }: Commands & { verify: Judge }): Promise<boolean> {
+    this.hasPassed = false;
+    if (setup && (await this.changedBetween(this.readiedFor, tree)).some(isManifest)) {
+      this.beginWork();
+      const isReady = await this.setUp(tree, setup);
+      await this.endWork();
+      if (!isReady) return false;
+    }
+
+    const { pinnedPrograms } = this.checkout.copy;
+    const restore = pinnedPrograms.setAside(await this.changedBetween(this.start, tree));
+    this.reverted.check.clear();
+    this.notRebuilt = [];
+    this.hasPassed = await verify();
+    const missed = restore();
+    await this.putBack(tree, this.reverted.check);
+
+    // The check may need a program that it does not build.
+    if (!this.hasPassed && missed.length > 0) {
+      this.notRebuilt = missed;
+      this.hasPassed = await verify();
+      await this.putBack(tree, this.reverted.check);
+    }
+    return this.hasPassed;
+  }
+
+  /** `changed` are the run's files, and `told` the ignored ones that another note names. */
+  notes(commands: readonly string[], changed: string[], told: string[]): Note[] {
+    const { checkout, hasPassed, notRebuilt, reverted } = this;
+    const isTold = coveredBy(told);
+    const left = [...this.leftBehind].filter((name) => !isTold(name));
+    const ifAny = (names: Iterable<string>, text: (list: string) => string): Note[] =>
+      namesOf(names) ? [note("loss", text(namesOf(names)))] : [];
+
+    const onPass = (): Note[] => [
+      ...notesOnRealTree(checkout, commands, changed),
+      ...ifAny(
+        notRebuilt,
+        (list) =>
+          `The check may have judged your real tree and not these changes: it does not build ${list}, which has the project's own path compiled in.`,
+      ),
+      ...ifAny(
+        reverted.check,
+        (list) => `The check itself changed ${list}. That was thrown away, and does not land.`,
+      ),
+    ];
+    return [
+      ...(hasPassed ? onPass() : []),
+      ...notesOnIgnored(changed, left, hasPassed),
+      ...ifAny(
+        reverted.setup,
+        (list) => `setup changed ${list}. That was thrown away, and does not land.`,
+      ),
+    ];
+  }
+
+  /** What a command writes is no part of the run's changes. */
+  private async putBack(tree: Tree, reverted: Set<string>): Promise<void> {
+    const { checkout, shadow, lent } = this;
+    const changes = await shadow.compare(tree, await checkout.capture({ lent, base: tree }));
+    for (const { name, before } of changes) if (before) reverted.add(name);
+    await checkout.show(tree);
+  }
+
+  /** A file that was moved into place keeps its old time, so a build would pass it over. */
+  private stampAsChanged(name: string): void {
+    const path = onDisk(this.checkout.folder, name);
+    unlessUnreadable(() => {
+      const { atimeMs, mtimeMs, ctimeMs } = lstatSync(path);
+      if (mtimeMs < ctimeMs - SAME_WRITE_MS) setTimes(path, { atimeMs, mtimeMs: ctimeMs });
+    });
+  }
+
+  private exists(name: string): boolean {
+    return Boolean(unlessUnreadable(() => lstatSync(onDisk(this.checkout.folder, name))));
+  }
+
+  private async changedBetween(from: Tree, to: Tree): Promise<string[]> {
+    return (await this.shadow.compare(from, to)).map(({ name }) => name);
+  }
+}

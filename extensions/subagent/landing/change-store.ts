@@ -1,0 +1,221 @@
+// Stored changes. Each set stands alone, so it outlasts its run, its session and a `git gc`.
+// Its state is the folder that it lies in, so that one rename changes it, also on a full disk.
+
+import { createHash, randomUUID } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { basename, join, relative } from "node:path";
+import { z } from "zod";
+import { changesDir, configDir, namesIn } from "../config/paths.ts";
+import {
+  type FileChange,
+  objectOf,
+  reversed,
+  type ShadowRepository,
+  type Tree,
+} from "../git/shadow-repository.ts";
+import { type Changes, runKey } from "../protocol/result.ts";
+import type { RunRecord } from "../store/record.ts";
+
+/** `folded`: a later round took the set up into its own. */
+const STATES = ["applied", "undone", "kept", "folded"] as const;
+export type ChangeState = (typeof STATES)[number];
+
+/** In a folded set, names the one that took it up. */
+const SUCCESSOR_FILE = "folded-into";
+
+const version = z.templateLiteral([z.string(), " ", z.string()]).optional();
+
+const manifestSchema = z.object({
+  version: z.literal(2),
+  root: z.string(),
+  /** The tree that the changes were made in. With it, a merge can follow a file that was moved. */
+  base: z.string(),
+  files: z.array(z.object({ name: z.string(), before: version, after: version })),
+  added: z.int(),
+  removed: z.int(),
+  /** Sets of earlier steps of a chain, which had not landed when these changes were made on top. */
+  builtOn: z.array(z.string()),
+  /** Files that another writer may have changed too. */
+  contested: z.array(z.string()),
+});
+
+type Manifest = z.infer<typeof manifestSchema>;
+
+export interface ChangeSet extends Manifest {
+  name: string;
+  place: ChangeState;
+}
+
+export interface Draft
+  extends Pick<Manifest, "root" | "base">,
+    Partial<Pick<Manifest, "builtOn" | "contested">> {
+  result: Tree;
+}
+
+const dirOf = (name: string, place: ChangeState): string => join(changesDir(), place, name);
+
+export const patchPath = ({ name, place }: ChangeSet): string =>
+  join(dirOf(name, place), "changes.patch");
+
+/** Run ids repeat from session to session, and their folders do not. The config folder may move. */
+export function changeSetName(
+  run: Pick<RunRecord, "id" | "round" | "changeSet">,
+  runDir: string,
+): string {
+  if (run.changeSet !== undefined) return run.changeSet;
+  const folder = relative(configDir(), runDir);
+  return `${runKey(run)}@${createHash("sha256").update(folder).digest("hex").slice(0, 8)}`;
+}
+
+/** Where the work on a conflict is put aside while it holds markers. */
+export const unmergedName = (name: string): string => `${name}-unmerged`;
+
+export function findChangeSet(name: string): ChangeSet | undefined {
+  const place =
+    basename(name) === name && STATES.find((candidate) => existsSync(dirOf(name, candidate)));
+  if (!place) return undefined;
+
+  const file = join(dirOf(name, place), "manifest.json");
+  try {
+    return { ...manifestSchema.parse(JSON.parse(readFileSync(file, "utf8"))), name, place };
+  } catch {
+    throw new Error(`${file} is damaged or from a newer pi-delegate, and was left alone.`);
+  }
+}
+
+function latestFormOf(name: string): ChangeSet | undefined {
+  const set = findChangeSet(name);
+  if (set?.place !== "folded") return set;
+  const file = join(dirOf(name, "folded"), SUCCESSOR_FILE);
+  return existsSync(file) ? latestFormOf(readFileSync(file, "utf8")) : undefined;
+}
+
+/** The kept sets that hold these changes now, each once. A follow-up may have taken them up. */
+export function keptSetsOf(names: string[]): ChangeSet[] {
+  const kept = names
+    .flatMap((name) => latestFormOf(name) ?? [])
+    .filter(({ place }) => place === "kept");
+  return [...new Map(kept.map((set) => [set.name, set])).values()];
+}
+
+export function keptNames(): string[] {
+  return namesIn(join(changesDir(), "kept"));
+}
+
+/** Writes a set into a folder, from where `storeWritten` can take it. */
+export async function writeChangeSet(
+  shadow: ShadowRepository,
+  draft: Draft,
+  dir: string,
+): Promise<FileChange[]> {
+  const { root, base, result, builtOn = [], contested = [] } = draft;
+  const files = await shadow.compare(base, result);
+  const objects = files.flatMap(({ before, after }) =>
+    [before, after].flatMap((side) => (side ? objectOf(side) : [])),
+  );
+
+  const diff = ["diff-tree", "-r", "--find-renames", base, result];
+  const [counts, patch, pack] = await Promise.all([
+    shadow.git([...diff, "--shortstat"]),
+    shadow.git([...diff, "--patch", "--binary"]),
+    shadow.git(["pack-objects", "--quiet", "--stdout"], {
+      input: objects.map((object) => `${object}\n`).join(""),
+    }),
+  ]);
+  const lines = (kind: string): number =>
+    Number(new RegExp(`(\\d+) ${kind}`).exec(counts)?.[1] ?? 0);
+  const manifest: Manifest = {
+    version: 2,
+    root,
+    base,
+    files,
+    added: lines("insertion"),
+    removed: lines("deletion"),
+    builtOn,
+    contested,
+  };
+
+  mkdirSync(dir, { recursive: true, mode: 0o700 });
+  writeFileSync(join(dir, "objects.pack"), pack, { encoding: "latin1", mode: 0o600 });
+  writeFileSync(join(dir, "changes.patch"), patch, { encoding: "latin1", mode: 0o600 });
+  writeFileSync(join(dir, "manifest.json"), JSON.stringify(manifest), { mode: 0o600 });
+  return files;
+}
+
+export function prepareFolder(place: ChangeState): void {
+  mkdirSync(join(changesDir(), place), { recursive: true, mode: 0o700 });
+}
+
+/** Puts a written set in its place, instead of any of that name. Safe to repeat after a crash. */
+export function storeWritten(written: string, name: string, place: ChangeState): void {
+  if (existsSync(written)) {
+    prepareFolder(place);
+    rmSync(dirOf(name, place), { recursive: true, force: true });
+    renameSync(written, dirOf(name, place));
+  }
+  for (const other of STATES.filter((candidate) => candidate !== place)) {
+    rmSync(dirOf(name, other), { recursive: true, force: true });
+  }
+}
+
+/** Stores what differs between the two trees. If nothing does, there is no set. */
+export async function saveChangeSet(
+  shadow: ShadowRepository,
+  draft: Draft,
+  name: string,
+  place: ChangeState,
+): Promise<void> {
+  if (draft.base === draft.result) {
+    rmSync(dirOf(name, place), { recursive: true, force: true });
+    return;
+  }
+  const written = join(shadow.dir, `set-${randomUUID()}`);
+  await writeChangeSet(shadow, draft, written);
+  storeWritten(written, name, place);
+}
+
+/** Safe to repeat, and a set that was applied meanwhile stays so. */
+export function fold(name: string, into: string): void {
+  if (!existsSync(dirOf(name, "kept"))) return;
+  writeFileSync(join(dirOf(name, "kept"), SUCCESSOR_FILE), into, { mode: 0o600 });
+  storeWritten(dirOf(name, "kept"), name, "folded");
+}
+
+export function deleteChangeSet({ name, place }: ChangeSet): void {
+  for (const dir of [dirOf(name, place), dirOf(unmergedName(name), "folded")])
+    rmSync(dir, { recursive: true, force: true });
+}
+
+/** Changes that are not in the tree are never deleted along with their run. */
+export function forgetApplied(name: string): void {
+  rmSync(dirOf(name, "applied"), { recursive: true, force: true });
+}
+
+/** The two trees of a set, in this shadow repository. Where its own base is gone, `current` stands in. */
+export async function unpack(
+  shadow: ShadowRepository,
+  set: ChangeSet,
+  current: Tree,
+  backwards: boolean,
+): Promise<{ base: Tree; result: Tree }> {
+  await shadow.git(["unpack-objects", "-q"], {
+    input: readFileSync(join(dirOf(set.name, set.place), "objects.pack")),
+  });
+
+  const changes = backwards ? reversed(set.files) : set.files;
+  const hasBase = !backwards && (await shadow.has(set.base));
+  const base = hasBase ? set.base : await shadow.withChanges(current, reversed(changes));
+  return { base, result: await shadow.withChanges(base, changes) };
+}
+
+/** As results show them. The latest set gives the state. */
+export function summaryOf(sets: ChangeSet[]): Changes | undefined {
+  const place = sets.at(-1)?.place;
+  if (!place) return undefined;
+  return {
+    state: place === "folded" ? "kept" : place,
+    files: new Set(sets.flatMap(({ files }) => files.map(({ name }) => name))).size,
+    added: sets.reduce((sum, { added }) => sum + added, 0),
+    removed: sets.reduce((sum, { removed }) => sum + removed, 0),
+  };
+}

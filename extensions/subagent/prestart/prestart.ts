@@ -1,0 +1,146 @@
+import type { ToolCall } from "@earendil-works/pi-ai";
+import { type Catalog, loadCatalog } from "../config/catalog.ts";
+import { isFolder, resolveTyped } from "../config/paths.ts";
+import { loadSettings } from "../config/settings.ts";
+import type { Expected } from "../drivers/driver.ts";
+import type { Drivers } from "../drivers/drivers.ts";
+import { chooseBoot } from "../planning/boot.ts";
+import { wantsIsolation } from "../planning/isolation.ts";
+import type { Surroundings } from "../planning/plan.ts";
+import { bootIn } from "../runs/briefing.ts";
+import type { Supervisor } from "../scheduling/supervisor.ts";
+import { nameKey } from "../text/names.ts";
+import type { Workspaces } from "../workspace/workspaces.ts";
+import { type PredictedTask, predictTasks } from "./predict-tasks.ts";
+
+/** Stands for a call that may come in this turn, and of which nothing is known. */
+const UNANNOUNCED = "unannounced";
+
+interface Wanted extends Expected {
+  /** The folder of a run that will be isolated. Its child can boot only in its checkout. */
+  isolatedIn?: string;
+}
+
+/** Boots children, and gets checkouts ready, while the model is still writing the call that will need them. */
+export class Prestart {
+  /** By the id of the call. */
+  private readonly predictions = new Map<string, PredictedTask[]>();
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly around: Surroundings & { drivers: Drivers; workspaces: Workspaces },
+    private readonly supervisor: Supervisor,
+  ) {
+    supervisor.observe((_run, { type }) => {
+      if (type === "started" || type === "end") this.reviewSoon();
+    });
+  }
+
+  expect(call: ToolCall, isWhole: boolean): void {
+    const predictions = predictTasks(
+      call.arguments ?? {},
+      isWhole,
+      loadSettings().settings.maxParallel,
+    );
+    if (JSON.stringify(predictions) === JSON.stringify(this.predictions.get(call.id))) return;
+    this.predictions.delete(UNANNOUNCED);
+    this.predictions.set(call.id, predictions);
+    this.reviewSoon();
+  }
+
+  /** For a model whose calls arrive whole, and so give no notice. */
+  expectAny(): void {
+    if (this.predictions.size > 0) return;
+    this.predictions.set(UNANNOUNCED, predictTasks({}, true, 1));
+    this.reviewSoon();
+  }
+
+  /** The call has its runs or was refused. Without an id: no expected call will be made. */
+  forget(callId?: string): void {
+    if (callId === undefined) this.predictions.clear();
+    else this.predictions.delete(callId);
+    this.reviewSoon();
+  }
+
+  private get expectsWork(): boolean {
+    return this.predictions.size > 0 || this.supervisor.nextQueued() !== undefined;
+  }
+
+  /** On a timer, so that runs which are starting take their spares first. */
+  reviewSoon(): void {
+    const isIdle = !this.expectsWork && this.supervisor.live().length === 0;
+    if (isIdle && !this.around.drivers.hasSpares) return;
+    this.timer ??= setTimeout(() => {
+      this.timer = undefined;
+      void this.review();
+    });
+  }
+
+  private async review(): Promise<void> {
+    const { host, drivers } = this.around;
+    await host.ready;
+    try {
+      const ahead = await this.inCheckouts(this.expectsWork ? this.expectedChildren() : []);
+      const { prestart } = loadSettings().settings;
+      const underWay = this.supervisor
+        .expectedChildren()
+        .filter((child) => prestart || child.isUnderWay);
+      const isAtWork = !host.conversation.isIdle || this.supervisor.live().length > 0;
+      drivers.prestart([...underWay, ...ahead], isAtWork);
+    } catch {
+      // A wrong guess must cost only time: the call itself reports whatever is amiss.
+      drivers.prestart([]);
+    }
+  }
+
+  /** Leaves out those whose checkout is not ready yet. */
+  private async inCheckouts(wanted: Wanted[]): Promise<Expected[]> {
+    const folders = wanted.flatMap(({ isolatedIn }) => isolatedIn ?? []);
+    if (folders.length === 0) return wanted;
+
+    const accesses = await this.around.workspaces.expect(folders, () => this.reviewSoon());
+    // The call may have been dropped meanwhile.
+    if (!this.expectsWork) return [];
+    return wanted.flatMap(({ role, boot, isolatedIn }) => {
+      if (isolatedIn === undefined) return { role, boot };
+      const access = accesses.shift();
+      return access ? { role, boot: bootIn(access, boot) } : [];
+    });
+  }
+
+  private expectedChildren(): Wanted[] {
+    const { host, sandbox } = this.around;
+    const catalog = loadCatalog(host.roleScope());
+    const { prestart, maxDepth, maxConcurrent, maxChildren } = catalog.settings;
+    if (!prestart || catalog.fatal || host.depth >= maxDepth) return [];
+
+    // Its first answer takes a process too, so that is started early as well.
+    void sandbox.problem();
+    sandbox.throwawayPrefix([host.projectDir]).catch(() => {});
+
+    const next = this.supervisor.nextQueued();
+    const isolatedIn = next?.isIsolated ? next.cwd : undefined;
+    const forQueue = next ? [{ role: next.role, boot: next.boot, isolatedIn }] : [];
+    const forCalls = [...this.predictions.values()]
+      .flat()
+      .flatMap((predicted) => this.childFor(predicted, catalog));
+    const freeSlots = Math.min(maxConcurrent, maxChildren) - this.supervisor.live().length;
+    return [...forQueue, ...forCalls.slice(0, Math.max(0, freeSlots))];
+  }
+
+  private childFor(
+    { agent, cwd: typed, fork, isolation }: PredictedTask,
+    { entries, settings }: Catalog,
+  ): Wanted[] {
+    const { host } = this.around;
+    const cwd = resolveTyped(host.workingDir, typed);
+    if (!isFolder(cwd)) return [];
+
+    const role = entries.get(nameKey(agent))?.role;
+    // A checkout costs too much to make one for a task that may never be written.
+    if (!role && isolation) return [];
+    const isIsolated = role && wantsIsolation(isolation, role, settings, this.around);
+    const boot = chooseBoot({ role, cwd, fork }, settings, this.around);
+    return [{ role, boot, isolatedIn: isIsolated ? cwd : undefined }];
+  }
+}

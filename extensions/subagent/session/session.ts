@@ -1,0 +1,137 @@
+// Ties the engine to the life of one pi session, and loads it only when something needs it.
+
+import { setImmediate as nextTick } from "node:timers/promises";
+import type { SessionShutdownEvent } from "@earendil-works/pi-coding-agent";
+import { cachedRoleList } from "../config/role-list-cache.ts";
+import { TIMINGS } from "../config/timings.ts";
+import type { Engine, EngineOptions } from "../engine/engine.ts";
+import type { Host } from "../host/host.ts";
+import { count, listSome } from "../text/format.ts";
+import { type Factory, Handover, type Kept } from "./reload.ts";
+import { hasUnfinishedBusiness } from "./startup.ts";
+
+type Runtime = typeof import("../runtime.ts");
+type RolesModule = typeof import("../tools/role-list.ts");
+
+const LOADED_AT = Date.now();
+
+// Code is loaded once, and serves each session of this pi.
+let rolesModule: Promise<RolesModule> | undefined;
+let runtimeModule: Promise<Runtime> | undefined;
+
+function importRoles(): Promise<RolesModule> {
+  rolesModule ??= import("../tools/role-list.ts");
+  return rolesModule;
+}
+
+async function importRuntime(): Promise<Runtime> {
+  // One after the other: pi's loader would hand a second import the first one's half-loaded modules.
+  await importRoles();
+  const runtime = await import("../runtime.ts");
+  if (runtime.sourceChangedSince(LOADED_AT)) {
+    throw new Error("pi-delegate was updated after pi started. The user has to run /reload first.");
+  }
+  return runtime;
+}
+
+export class Session {
+  roleList = "";
+  private kept: Kept;
+  private handover: Handover | undefined;
+
+  constructor(
+    host: Host,
+    private readonly options: EngineOptions = {},
+  ) {
+    this.kept = { host };
+  }
+
+  get host(): Host {
+    return this.kept.host;
+  }
+
+  get engine(): Engine | undefined {
+    return this.kept.engine;
+  }
+
+  async start(isReload: boolean): Promise<void> {
+    this.handover = new Handover(this.host.conversation.id);
+    if (isReload) this.kept = await this.handover.take(this.kept);
+    this.hideWidget();
+
+    const isCarried = this.engine !== undefined;
+    if (!isCarried && !hasUnfinishedBusiness(this.host)) return;
+
+    const { engine } = await this.load();
+    if (isCarried) return;
+    for (const problem of engine.store.problems) void this.host.user.tell(problem, "warning");
+  }
+
+  async load(): Promise<{ runtime: Runtime; engine: Engine }> {
+    runtimeModule ??= importRuntime();
+    const runtime = await runtimeModule;
+
+    const { kept } = this;
+    kept.engine ??= new runtime.Engine(kept.host, this.options);
+    const { engine } = kept;
+    kept.hideWidget ??= runtime.showBackgroundRuns(engine);
+    await engine.recovered;
+    return { runtime, engine };
+  }
+
+  /** Acts on the engine if there is one, or if one is loading. */
+  async whenLoaded(act: (engine: Engine) => void): Promise<void> {
+    await runtimeModule?.catch(() => {});
+    // Lets those who waited for the load go first.
+    await nextTick();
+    if (this.engine) act(this.engine);
+  }
+
+  async refreshRoleList(): Promise<void> {
+    const scope = this.host.roleScope();
+    this.roleList = await cachedRoleList(scope, async () => (await importRoles()).roleList(scope));
+  }
+
+  /** `factory` registers this very version again. */
+  async shutDown(reason: SessionShutdownEvent["reason"], factory: Factory): Promise<void> {
+    this.handover ??= new Handover(this.host.conversation.id);
+    await this.whenLoaded(() => this.hideWidget());
+
+    if (reason === "reload" && !(await this.makesWayForUpdate())) {
+      this.handover.leave(
+        this.kept,
+        factory,
+        this.options.timings?.reloadWaitMs ?? TIMINGS.reloadWaitMs,
+      );
+      return;
+    }
+    this.handover.end();
+    if (reason === "quit") this.tellOfLiveRuns();
+    await this.engine?.close(
+      `Stopped, because ${reason === "quit" ? "pi quit" : "the user left this session"}.`,
+    );
+  }
+
+  /** pi has no way to ask first, and its screen is gone by now. */
+  private tellOfLiveRuns(): void {
+    const ids = this.engine?.supervisor.live().map(({ record }) => record.id) ?? [];
+    if (ids.length === 0 || !this.host.user.hasTerminal) return;
+    const advice = this.engine?.store.isLasting
+      ? " Resume this session for the work so far; /subagents send continues a run."
+      : "";
+    process.stderr.write(
+      `Stopped ${count(ids.length, "subagent run")}: ${listSome(ids, 5)}.${advice}\n`,
+    );
+  }
+
+  private async makesWayForUpdate(): Promise<boolean> {
+    const runtime = await runtimeModule?.catch(() => undefined);
+    const isOutdated = runtimeModule !== undefined && (runtime?.SOURCE.isOutdated ?? true);
+    return isOutdated && (this.engine?.isAtRest ?? true);
+  }
+
+  private hideWidget(): void {
+    this.kept.hideWidget?.();
+    this.kept.hideWidget = undefined;
+  }
+}
