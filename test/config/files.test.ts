@@ -1,0 +1,165 @@
+// Role and settings files as people save and type them.
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { stringify } from "yaml";
+import { readMarkdownRole, readRoleList } from "../../extensions/subagent/config/role-files.ts";
+import { parseSettings } from "../../extensions/subagent/config/settings.ts";
+import { sandboxPrefix } from "../../extensions/subagent/process/sandbox.ts";
+import { expect, readFixture, test } from "../harness.ts";
+
+let written = 0;
+const read = (world, extension, content) =>
+  (extension === "md" ? readMarkdownRole : readRoleList)(
+    world.write(`${++written}/role.${extension}`, content),
+  );
+const roles = ({ entries }) =>
+  entries.map(({ role, problems }) => ({ ...role, file: undefined, problems }));
+
+const SAVED = {
+  "a byte-order mark": (text) => `\ufeff${text}`,
+  CRLF: (text) => text.replaceAll("\n", "\r\n"),
+  "trailing spaces": (text) => text.replaceAll("\n", "  \n"),
+  "blank lines around": (text) => `\n\n${text}\n\n`,
+  "no final line break": (text) => text.trimEnd(),
+};
+
+test.for(Object.keys(SAVED))("a file with %s gives the same roles", (form, { world }) => {
+  for (const name of [
+    "agents-map.yaml",
+    "claude-style.md",
+    "colon-in-description.md",
+    "no-name.md",
+  ]) {
+    const [clean, saved] = [(text) => text, SAVED[form]].map((save) =>
+      roles(read(world, name.split(".")[1], save(readFixture(`inputs/${name}`)))).map((role) => ({
+        ...role,
+        systemPrompt: role.systemPrompt.replace(/ +$/gm, ""),
+      })),
+    );
+    expect(clean[0].name).toBeTruthy();
+    expect(saved, name).toEqual(clean);
+  }
+});
+
+test("roles may be a list or a map, also under agents: or roles:, and a file may hold none", ({
+  world,
+}) => {
+  const expected = roles(read(world, "yaml", "- name: a\n  tools: [read, ls]"));
+  expect(expected).toMatchObject([{ name: "a", tools: ["read", "ls"], problems: [] }]);
+  for (const form of [[{ name: "a", tools: "read, ls" }], { a: { tools: "read ls" } }]) {
+    for (const file of [form, { agents: form }, { roles: form }]) {
+      expect(roles(read(world, "yaml", stringify(file)))).toEqual(expected);
+    }
+  }
+  for (const empty of ["", "# none yet\n", "agents:\n"])
+    expect(read(world, "yaml", empty)).toEqual({ entries: [] });
+});
+
+test("a file that cannot be used is refused with its cause", ({ world }) => {
+  const levels = Array.from(
+    { length: 12 },
+    (_, at) => `l${at + 1}: &l${at + 1} [${`*l${at},`.repeat(9)}]`,
+  );
+  const refusals = [
+    [["l0: &l0 [x]", ...levels].join("\n"), /role\.yaml:2: unusable YAML alias/],
+    [`# ${"x".repeat(1024 * 1024)}`, /over the limit of 1 MB/],
+    [Buffer.from("\ufeff- name: a", "utf16le"), /not UTF-8 text; save it as UTF-8/],
+    [Buffer.from("- name: café", "latin1"), /not UTF-8 text/],
+    ["- name: a\n\ttools: []", /role\.yaml:2: not valid YAML: indent with spaces, not tabs/],
+    ["```yaml\n- name: a\n  tools: []\n```", /role\.yaml:1: not valid YAML: remove the ``` lines/],
+    ["- name:\u00a0a\n  tools: []", /role\.yaml:1: not valid YAML: .*no-break space/],
+    ["just words", /must be a list of roles/],
+  ];
+  for (const [content, cause] of refusals)
+    expect(read(world, "yaml", content).failure).toMatch(cause);
+  expect(read(world, "md", "---\nname: a\n").failure).toMatch(/no closing ---/);
+  expect(read(world, "yaml", "- name: a\n  tools:\n").entries[0].problems[0]).toMatch(
+    /:2: .*\[\] for none/,
+  );
+});
+
+test.for(["  tools: read", " readOnly: true", "\tdisallowedTools: Bash", "  permission: deny"])(
+  "%j does not vanish into the description above it",
+  (line, { world }) => {
+    const { failure, entries } = read(world, "md", `---\ndescription: Reviews\n${line}\n---\nGo.`);
+    expect(failure).toMatch(/role\.md:3: .* is indented/);
+    expect(entries[0].role).toBeUndefined();
+  },
+);
+
+test("a description in prose ends at a field, however that is spelt", ({ world }) => {
+  const prose = "description: Use when: asked.\n  Tools: it names them\n  Note: be brief";
+  const { entries } = read(world, "md", `---\n${prose}\nRead only: yes\n"tools": ls\n---\nGo.`);
+  expect(entries[0].role).toMatchObject({
+    description: "Use when: asked. Tools: it names them Note: be brief",
+    readOnly: true,
+    tools: ["ls"],
+  });
+});
+
+test("a role below a long comment is a problem, and no page", ({ world }) => {
+  const comment = "<!--\nCopyright\nLicence\nTerms\n-->\n";
+  expect(read(world, "md", `${comment}---\nname: worker\ntools: read\n---\nGo.`)).toMatchObject({
+    failure: expect.stringContaining('the file starts with "<!--"'),
+    entries: [{ name: "worker" }],
+  });
+  expect(read(world, "md", `${comment}# Guide`)).toEqual({ entries: [] });
+});
+
+test("a body that a prompt field overrules is mentioned", ({ world }) => {
+  const [{ role }] = read(world, "md", "---\nprompt: Be brief.\n---\nNever push.").entries;
+  expect(role.cautions).toEqual([expect.stringMatching(/field prompt .* below the front matter/)]);
+});
+
+test("what stands beside agents: is reported, unless it holds an anchor", ({ world }) => {
+  const file =
+    "version: 1\nbase: &base {tools: ls}\nagents:\n  a: *base\nworker:\n  readOnly: true";
+  expect(read(world, "yaml", file).entries).toMatchObject([
+    { name: "a", role: { tools: ["ls"] } },
+    { name: "", problems: [expect.stringMatching(/:5: "worker" is ignored.*outside agents:/)] },
+  ]);
+});
+
+test("a link to a file that is gone is a broken file, and no absent one", ({ world }) => {
+  const link = join(world.project, "worker.md");
+  symlinkSync("moved.md", link);
+  expect(readMarkdownRole(link)).toMatchObject({
+    failure: expect.stringContaining("is a link to moved.md, which does not exist"),
+    entries: [{ name: "worker" }],
+  });
+  world.write("moved.md", "---\ntools: ls\n---\n");
+  expect(readMarkdownRole(link).entries[0].role.tools).toEqual(["ls"]);
+});
+
+test("settings take comments, trailing commas, quoted numbers and any case", () => {
+  const typed =
+    '{\n// slow machine\n"timeout_ms": "900000", "Delivery": "Steer", "denyTools": "bash, edit",\n}';
+  expect(parseSettings(typed, "settings.json")).toMatchObject({
+    problems: [],
+    settings: { timeoutMs: 900_000, delivery: "steer", denyTools: ["bash", "edit"], maxDepth: 1 },
+  });
+  expect(parseSettings('{"deny_tools": ["bash"] oops}', "settings.json").fatal).toMatch(
+    /not valid JSON/,
+  );
+  expect(parseSettings("{\n“maxDepth”: 2}", "settings.json").problems[0]).toMatch(
+    /:2: .*curly quotes/,
+  );
+  expect(parseSettings('{\n"maxDepth": 6,\n"timeoutMs": "10m"}', "settings.json").problems).toEqual(
+    [
+      "settings.json:2: maxDepth must be a whole number from 1 to 5, but is 6",
+      expect.stringMatching(/:3: timeoutMs must be a whole number .* but is "10m"/),
+    ],
+  );
+});
+
+test("on macOS, a folder's name stays out of the sandbox profile", ({ world }) => {
+  const folder = `${world.project}/a") (allow "b`;
+  world.write(`${folder}/file`, "");
+  expect(sandboxPrefix([folder], "darwin")).toEqual([
+    "sandbox-exec",
+    "-D",
+    `ROOT0=${folder}`,
+    "-p",
+    '(version 1)(allow default)(deny file-write* (subpath (param "ROOT0")))',
+  ]);
+});

@@ -1,0 +1,174 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import {
+  bash,
+  expect,
+  expectNoChildren,
+  gate,
+  piPids,
+  servedBy,
+  statuses,
+  steps,
+  tasks,
+  tellsPid,
+  test,
+  until,
+} from "../harness.ts";
+
+/** Delegates call after call in one turn of the parent. */
+async function inOneTurn(world, ...calls) {
+  world.parent = ({ toolResults }) => {
+    const args = calls[toolResults.length];
+    return args ? { calls: [{ name: "subagent", args }] } : "ok";
+  };
+  const pi = await world.start();
+  return pi.prompt("go");
+}
+
+test("a process serves run after run, and nothing of one reaches the next", async ({ world }) => {
+  world.roles([
+    {
+      name: "first",
+      description: "d",
+      systemPrompt: "FIRST-PROMPT",
+      tools: ["bash", "write"],
+      model: "scripted/other",
+      maxTurns: 2,
+    },
+    { name: "second", description: "d", systemPrompt: "SECOND-PROMPT", tools: ["bash"] },
+  ]);
+  world.child = (request) =>
+    request.system.includes("FIRST-PROMPT")
+      ? steps(bash("export LEAK=yes; cd /; echo $PPID FIRST-OUTPUT"))(request)
+      : steps(bash("true"), bash("true"), bash("echo $PPID leak=$LEAK $PWD"))(request);
+
+  const [first, second] = await inOneTurn(
+    world,
+    { agent: "first", task: "FIRST-TASK" },
+    { agent: "second", task: "SECOND-TASK" },
+  );
+
+  expect([...statuses(first), ...statuses(second)]).toEqual(["completed", "completed"]);
+  expect(servedBy(second)).toEqual(servedBy(first));
+  expect(second.results[0].output).toContain(`leak= ${world.project}`);
+  const [earlier, , ...later] = world.childRequests;
+  expect(later).toHaveLength(4);
+  expect(JSON.stringify(later.map(({ body }) => body))).not.toContain("FIRST");
+  expect(later[0].tools).toEqual(["bash"]);
+  expect(later[0].messages).toHaveLength(1);
+  expect(later[0].body.model).not.toBe(earlier.body.model);
+  await expectNoChildren(world);
+});
+
+test("runs at the same time never share a process, and later ones take theirs over", async ({
+  world,
+}) => {
+  world.settings({ maxParallel: 2 });
+  world.child = steps(bash("mkdir busy-$PPID && sleep 0.2 && rmdir busy-$PPID && echo $PPID"));
+
+  const [outcome] = await inOneTurn(world, { tasks: tasks("worker", ..."abcdefgh") });
+
+  expect(outcome.results.map(({ output }) => /exists/.test(output))).toEqual(Array(8).fill(false));
+  expect(statuses(outcome)).toEqual(Array(8).fill("completed"));
+  expect(new Set(servedBy(outcome)).size).toBeLessThanOrEqual(4);
+  await expectNoChildren(world);
+});
+
+test("runs that end together hand their processes on, and no more are booted", async ({
+  world,
+}) => {
+  const width = 4;
+  const seen = new Set();
+  let asked = 0;
+  world.settings({ maxParallel: width });
+  world.child = async () => {
+    const endOfWave = Math.ceil(++asked / width) * width;
+    await until(() => asked >= endOfWave);
+    for (const pid of piPids(world)) seen.add(pid);
+    return "done";
+  };
+
+  const [outcome] = await inOneTurn(world, { tasks: tasks("planner", ..."abcdefghijklmnop") });
+
+  expect(statuses(outcome)).toEqual(Array(16).fill("completed"));
+  // One more has booted ahead for the queue.
+  expect(seen.size).toBe(width + 1);
+});
+
+test("a process that handed in a typed answer serves a run without one", async ({ world }) => {
+  world.child = (request) =>
+    request.tools.includes("submit") && request.toolResults.length > 0
+      ? { calls: [{ name: "submit", args: { pid: request.toolResults[0] } }] }
+      : tellsPid(request);
+  const outputSchema = { type: "object", properties: { pid: { type: "string" } } };
+
+  const [typed, plain] = await inOneTurn(
+    world,
+    { agent: "worker", task: "a", outputSchema },
+    { agent: "worker", task: "b" },
+  );
+
+  expect(servedBy(plain)).toEqual([Number.parseInt(typed.results[0].data.pid, 10)]);
+  expect(world.childRequests).toHaveLength(4);
+  expect(world.childRequests.at(-1).tools).not.toContain("submit");
+});
+
+test.for(["a failure", "a timeout", "a leftover process", "an extension", "prestart: false"])(
+  "a process serves no further run after %s",
+  async (cause, { world }) => {
+    if (cause === "an extension") world.settings({ extensions: [world.extension("plain", "")] });
+    if (cause === "prestart: false") world.settings({ prestart: false });
+    const seen = [];
+    const command = `echo $PPID${cause === "a leftover process" ? "; sleep 600 >/dev/null 2>&1 &" : ""}`;
+    world.child = ({ messages, toolResults }) => {
+      if (toolResults.length === 0) return bash(command);
+      seen.push(toolResults[0]);
+      if (messages[0].text.includes("SECOND")) return "done";
+      if (cause === "a timeout") return { holdText: gate() };
+      return cause === "a failure" ? { status: 400, text: "no" } : "done";
+    };
+
+    await inOneTurn(
+      world,
+      { agent: "worker", task: "FIRST", timeoutMs: cause === "a timeout" ? 8000 : 0 },
+      { agent: "worker", task: "SECOND" },
+    );
+
+    expect(new Set(seen).size).toBe(2);
+    await expectNoChildren(world);
+  },
+);
+
+test("a process that died while it waited is replaced", async ({ world }) => {
+  world.child = tellsPid;
+  world.parent = async ({ toolResults }) => {
+    if (toolResults.length === 1) {
+      const [pid] = piPids(world);
+      process.kill(pid, "SIGKILL");
+      await until(() => !existsSync(join("/proc", String(pid))));
+    }
+    const args = { agent: "worker", task: "a" };
+    return toolResults.length < 2 ? { calls: [{ name: "subagent", args }] } : "ok";
+  };
+
+  const outcomes = await (await world.start()).prompt("go");
+
+  expect(outcomes.flatMap(statuses)).toEqual(["completed", "completed"]);
+});
+
+test("once a model's call has arrived whole, a child boots as the turn begins, and goes with it", async ({
+  world,
+}) => {
+  const pi = await world.start();
+  await pi.delegate({ agent: "scout", task: "a" });
+  await expectNoChildren(world);
+
+  const finishTurn = gate();
+  world.parent = () => ({ holdText: finishTurn, text: "No call." });
+  const finished = await pi.begin("go on");
+  await until(() => piPids(world).length > 0);
+  finishTurn.open();
+  await finished();
+
+  await expectNoChildren(world);
+});

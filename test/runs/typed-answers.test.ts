@@ -1,0 +1,150 @@
+// outputSchema and data.
+import { compileShape } from "../../extensions/subagent/planning/output-schema.ts";
+import { expect, expectNoChildren, fixture, steps, test, tool, until } from "../harness.ts";
+
+const outputSchema = {
+  type: "object",
+  properties: { lines: { type: "integer" }, kind: { enum: ["code", "text"] } },
+  required: ["lines", "kind"],
+  additionalProperties: false,
+};
+const good = { lines: 3, kind: "code" };
+const scout = (more) => ({ agent: "scout", task: "go", outputSchema, ...more });
+
+test("the answer comes through submit, and what does not fit goes back with the reasons", async ({
+  world,
+}) => {
+  world.child = steps(tool("submit", { lines: "3", kind: "poem", extra: 1 }), tool("submit", good));
+  const { results, text } = await (await world.start()).delegate(scout());
+  expect(results).toMatchObject([
+    { status: "completed", data: good, output: JSON.stringify(good) },
+  ]);
+  expect(text.endsWith(JSON.stringify(good))).toBe(true);
+  expect(world.childRequests).toHaveLength(2);
+  expect(
+    world.childRequests[0].body.tools.find((item) => item.function.name === "submit").function
+      .parameters,
+  ).toMatchObject(outputSchema);
+  expect(world.childRequests[1].last.text).toMatch(
+    /"extra".*\/lines must be integer.*\/kind .*\["code","text"\]/s,
+  );
+  await expectNoChildren(world);
+});
+
+test("an answer that never fits is a failure without data", async ({ world }) => {
+  const { results } = await (await world.local()).delegate(
+    scout({ outputSchema: JSON.stringify(outputSchema) }),
+  );
+  expect(results).toMatchObject([
+    { status: "failed", error: "The answer does not fit outputSchema: it is not JSON." },
+  ]);
+  expect([results[0].data, world.childRequests.length]).toEqual([undefined, 3]);
+});
+
+test("a role's schema may be of any type, holds in a follow-up, and gives scripts a value", async ({
+  world,
+}) => {
+  world.roles([
+    {
+      name: "lister",
+      tools: [],
+      outputSchema: {
+        type: "array",
+        items: { $ref: "#/$defs/n" },
+        $defs: { n: { type: "number" } },
+      },
+    },
+  ]);
+  world.child = () => tool("submit", { value: [20, 22] });
+  const pi = await world.local({ args: ["--tools", "+codemode"] });
+  const code =
+    'const { results } = await tools.subagent({ agent: "lister", task: "go" }); return results[0].data[0] + results[0].data[1];';
+  expect((await pi.call("codemode", { code })).text).toContain("42");
+  expect((await pi.control("send", "lister-1", "again")).results[0].data).toEqual([20, 22]);
+});
+
+test("a fork and an outside agent answer with JSON text", async ({ world }) => {
+  world.roles([
+    { name: "outside", command: [process.execPath, fixture("acp-agent.mjs")], retries: 0 },
+  ]);
+  world.child = () => `Here it is:\n\`\`\`json\n${JSON.stringify(good)}\n\`\`\``;
+  const pi = await world.local();
+  expect((await pi.delegate(scout({ fork: true }))).results[0].data).toEqual(good);
+  expect(world.childRequests[0]).toMatchObject({
+    tools: world.parentRequests[0].tools,
+    last: { text: expect.stringContaining('"additionalProperties"') },
+  });
+  expect(
+    (await pi.delegate(scout({ agent: "outside", task: `say ${JSON.stringify(good)}` }))).results[0]
+      .data,
+  ).toEqual(good);
+});
+
+test("a bad schema is refused before anything starts", async ({ world }) => {
+  const outcome = await (await world.local()).delegate({
+    tasks: [scout(), scout({ outputSchema: { type: "strng" } })],
+  });
+  expect(outcome).toMatchObject({
+    isError: true,
+    results: [],
+    text: expect.stringContaining("outputSchema is not a valid JSON Schema"),
+  });
+  expect(world.childRequests).toEqual([]);
+});
+
+test("schemas that are broken or endless name the cause, and recursion that can end is fine", () => {
+  const refusals = [
+    ["{oops", /JSON/],
+    ["[]", /must be an object/],
+    [{ title: "string", files: ["string"] }, /"files" is no keyword.*any answer would fit/],
+    [{ name: "report", schema: { type: "object" } }, /"name" is no keyword/],
+    [{ $ref: "https://example.invalid/schema" }, /can't resolve reference/],
+    [{ pattern: "(" }, /regular expression/],
+    [{ $ref: "#" }, /without end/],
+    [
+      {
+        properties: { a: { $ref: "#/$defs/a" } },
+        $defs: { a: { anyOf: [{ $ref: "#/$defs/b" }] }, b: { $ref: "#/$defs/a" } },
+      },
+      /without end/,
+    ],
+    [{ type: "object", required: ["next"], properties: { next: { $ref: "#" } } }, /without end/],
+    [{ description: "x".repeat(70_000) }, /limit of 64 KB/],
+  ];
+  for (const [schema, cause] of refusals) {
+    expect(() =>
+      compileShape(typeof schema === "string" ? schema : JSON.stringify(schema)),
+    ).toThrow(cause);
+  }
+
+  const tree = {
+    type: "object",
+    required: ["kids"],
+    properties: { kids: { type: "array", items: { $ref: "#" } } },
+  };
+  for (const $schema of [
+    undefined,
+    "http://json-schema.org/draft-07/schema#",
+    "https://json-schema.org/draft/2020-12/schema",
+  ]) {
+    const { misfits } = compileShape(JSON.stringify({ $schema, ...tree }));
+    expect([misfits({ kids: [{ kids: [] }] }), misfits({ kids: [{}] })]).toEqual([
+      [],
+      ["/kids/0 must have required property 'kids'"],
+    ]);
+  }
+  expect(compileShape('{"type":"string","format":"date"}').misfits("soon")).toHaveLength(1);
+});
+
+test("submit stays with the model where all other tools are reached through scripts", async ({
+  world,
+}) => {
+  world.piSettings({ codemode: { mode: "only" } });
+  world.roles([{ name: "scripter", tools: ["read", "codemode"], outputSchema, maxTurns: 3 }]);
+  const script = tool("codemode", { code: `await tools.submit(${JSON.stringify(good)})` });
+  world.child = ({ tools }) => (tools.includes("submit") ? tool("submit", good) : script);
+  const pi = await world.local({ args: ["--tools", "+codemode"] });
+  await pi.command("/subagents run scripter go");
+  const { results } = await until(() => pi.pushes()[0]);
+  expect(results).toMatchObject([{ status: "completed", data: good }]);
+});
