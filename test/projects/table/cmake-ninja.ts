@@ -1,0 +1,10 @@
+// Ninja keeps a hash of each command, and a binary record of the headers.
+import type { Project } from "../project.ts";
+import cmake from "./cmake.ts";
+
+export default {
+  ...cmake,
+  needs: ["cmake", "ctest", "ninja", "cc"],
+  install: "cmake -B build -G Ninja",
+  versions: "cmake --version | head -1; ninja --version",
+} satisfies Project;

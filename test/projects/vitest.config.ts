@@ -1,0 +1,12 @@
+import { defineConfig } from "vitest/config";
+import suite from "../vitest.config.ts";
+
+// The files end in .check.ts, which keeps them out of npm test.
+export default defineConfig({
+  test: {
+    ...suite.test,
+    include: ["test/projects/*.check.ts"],
+    testTimeout: 600_000,
+    reporters: ["verbose"],
+  },
+});
