@@ -17,7 +17,9 @@ export function fingerprint(folder: string, entries: Fingerprint = new Map()): F
       entries.set(path, `link ${readlinkSync(path)}`);
     } else {
       const content = stats.isFile() ? hash("sha1", readFileSync(path)) : "special";
-      entries.set(path, `${content} ${stats.mode} ${stats.mtimeMs}`);
+      // Git touches an object that it finds stored already, to keep it from being pruned.
+      const time = /\/\.git\/(.+\/)?objects\//.test(path) ? "" : stats.mtimeMs;
+      entries.set(path, `${content} ${stats.mode} ${time}`);
     }
   }
   return entries;

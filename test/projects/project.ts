@@ -32,6 +32,8 @@ export interface Project {
   compiled?: ({ lines: RegExp } | { artefacts: string }) & {
     /** What the tool compiles again at any other path, changed or not. */
     keyedOnPath?: RegExp;
+    /** Keeps the user's build from taking the change out of a cache that the checkout has filled. */
+    beforeOwnBuild?: string;
   };
   /** What no check may print once the first has run. */
   neverSays?: RegExp;

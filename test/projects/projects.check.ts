@@ -1,8 +1,9 @@
 // Every project of the table goes through the same trial, with and without bubblewrap.
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, resolve } from "node:path";
 import { describe } from "vitest";
 import { isolated, withoutBubblewrap } from "../changes-kit.ts";
 import { bash, expect, steps, test } from "../harness.ts";
+import { CaseInsensitiveDisk, needsCaseInsensitiveDisk } from "../rig/case-insensitive.ts";
 import { NAMES_VARIABLE } from "./environment.ts";
 import { differences, fingerprint } from "./fingerprint.ts";
 import { loadProjects } from "./project.ts";
@@ -61,11 +62,13 @@ function expectWarm({ keyedOnPath }, cold, own, builds) {
 
 function describeBuilds(cold, own, builds) {
   const list = ({ compiled }) =>
-    compiled.length > 8 ? compiled.length : compiled.join(" ") || "nothing";
+    compiled.length > 8
+      ? compiled.length
+      : compiled.map((unit) => basename(unit)).join(" ") || "nothing";
   return `Compiled cold: ${list(cold)}; user: ${list(own)}; checkouts: ${builds.map(list).join(" | ")}`;
 }
 
-async function trial(world, project, mode, disk) {
+async function trial(world, project, mode, disk = undefined) {
   const user = new User(world, project, disk);
   await user.setUp();
   console.log(`Versions: ${(await user.run(project.versions)).replaceAll("\n", "; ")}`);
@@ -96,6 +99,7 @@ async function trial(world, project, mode, disk) {
   if (notes.length > 0) console.log(`Notes: ${notes.join(" ")}`);
 
   // The user's build now has the same change to compile, from the same warm state.
+  if (project.compiled?.beforeOwnBuild) await user.run(project.compiled.beforeOwnBuild);
   const own = await user.watch(() => user.run(user.check));
   if (project.compiled) {
     console.log(describeBuilds(cold, own, builds));
@@ -108,5 +112,11 @@ async function trial(world, project, mode, disk) {
 }
 
 describe.each(projects.map((project) => [project.name, project]))("%s", (_name, project) => {
-  test.for(MODES)("%s", (mode, { world }) => trial(world, project, mode, join(world.root, "work")));
+  test.for(MODES)("%s", (mode, { world }) => trial(world, project, mode));
+
+  if (!project.caseInsensitive) return;
+  test.for(MODES)("%s, on a case-insensitive disk", async (mode, { world, skip }) => {
+    needsCaseInsensitiveDisk(skip);
+    await trial(world, project, mode, await CaseInsensitiveDisk.mount(world));
+  });
 });

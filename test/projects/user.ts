@@ -2,6 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { execa } from "execa";
+import type { CaseInsensitiveDisk } from "../rig/case-insensitive.ts";
 import type { World } from "../rig/world.ts";
 import { CACHE_VARIABLE, offlineEnvironment } from "./environment.ts";
 import { type Project, writeFiles } from "./project.ts";
@@ -23,11 +24,11 @@ export class User {
   constructor(
     private readonly world: World,
     private readonly project: Project,
-    disk: string,
+    private readonly disk?: CaseInsensitiveDisk,
   ) {
     const cache = process.env[CACHE_VARIABLE];
     if (!cache) throw new Error("Run these tests with npm run test:projects.");
-    this.root = join(disk, "project");
+    this.root = join(world.root, "work/project");
     this.cwd = resolve(this.root, project.cwd ?? ".");
     this.log = join(world.root, "checks.log");
     const tools = offlineEnvironment(cache, world.home);
@@ -44,15 +45,21 @@ export class User {
 
   async run(script: string, cwd = this.cwd): Promise<string> {
     const env = this.world.env(this.env);
-    const how = { cwd, env, extendEnv: false, all: true, stdin: "ignore" } as const;
-    return (await execa("bash", ["-ec", script], how)).all;
+    const how = { cwd, env, extendEnv: false, all: true, stdin: "ignore", reject: false } as const;
+    const [program, args] = this.disk?.command(["bash", "-ec", script], cwd) ?? [
+      "bash",
+      ["-ec", script],
+    ];
+    const { failed, all } = await execa(program, args, how);
+    if (failed) throw new Error(`The user's command failed:\n${script}\n\n${all}`);
+    return all;
   }
 
   /** With `firstOnPath`, the programs in that folder hide the machine's. */
   startPi(firstOnPath: string[]) {
     this.world.project = this.cwd;
     const PATH = [...firstOnPath, this.env.PATH].join(delimiter);
-    return this.world.start({ env: { ...this.env, PATH } });
+    return (this.disk ?? this.world).start({ env: { ...this.env, PATH } });
   }
 
   /** The project's check. It also logs its output and new artefacts, as a result shows neither. */

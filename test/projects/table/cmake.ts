@@ -14,7 +14,8 @@ target_link_libraries(check greeter)
 add_test(NAME check COMMAND check)
 `,
     "names.c": 'const char *name(void) { return "world"; }\n',
-    "words.c": 'const char *greeting(void) { return "hello"; }\n',
+    "words.h": '#define GREETING "hello"\n',
+    "words.c": '#include "words.h"\nconst char *greeting(void) { return GREETING; }\n',
     "check.c": `#include <stdio.h>
 #include <string.h>
 const char *greeting(void);
@@ -28,9 +29,9 @@ int main(void) {
   versions: "cmake --version | head -1; make --version | head -1",
   check: "cmake --build build && ctest --test-dir build --output-on-failure",
   breaking: [
-    breakGreeting("words.c"),
+    breakGreeting("words.h"),
     { command: "echo 'This is not C.' >>words.c", failure: /error.*This/ },
   ],
-  sound: changeGreeting("words.c", "check.c"),
+  sound: changeGreeting("words.h", "check.c"),
   compiled: { lines: /Building C object .*\/(\S+)\.o/g },
 } satisfies Project;

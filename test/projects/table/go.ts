@@ -36,5 +36,9 @@ echo "// $RANDOM $RANDOM $RANDOM" | tee -a names/names.go >>words/words.go`,
   check: "go build -v ./... && go test ./...",
   breaking: [breakGreeting("words/testdata/expected.txt"), breakGreeting("words/words.go")],
   sound: changeGreeting("words/words.go", "words/testdata/expected.txt"),
-  compiled: { lines: /^([\w./]+)$/gm, keyedOnPath: /^example\.invalid\// },
+  compiled: {
+    lines: /^([a-z][\w./]*)$/gm,
+    keyedOnPath: /^example\.invalid\//,
+    beforeOwnBuild: "echo '// Not in the cache yet.' >>words/words.go",
+  },
 } satisfies Project;

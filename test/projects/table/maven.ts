@@ -37,8 +37,8 @@ ${plugin("surefire", SUREFIRE_VERSION)}
   // Maven gets a plugin's parts only as it uses them. With no test to run, it misses the runner.
   download: `mvn -B test -DskipTests
 mvn -B dependency:get -Dartifact=org.apache.maven.surefire:surefire-junit4:${SUREFIRE_VERSION}`,
-  versions: "mvn -B --version | head -1; javac --version",
-  check: "mvn -B --offline test",
+  versions: "mvn -B --version | grep Apache; javac --version",
+  check: "mvn -B -q --offline test",
   ...JAVA_CHANGES,
   compiled: { artefacts: "*.class" },
 } satisfies Project;
