@@ -1,7 +1,7 @@
-// A dependency beside the repository, and a test that has absolute paths compiled into it.
+// An integration test that has the paths of the binary and of a fixture compiled into it.
 import { breakGreeting, changeGreeting, type Project } from "../project.ts";
 
-const manifest = (name: string) => `[package]
+export const manifest = (name: string) => `[package]
 name = "${name}"
 version = "1.0.0"
 edition = "2021"
@@ -10,16 +10,13 @@ edition = "2021"
 export default {
   needs: ["cargo", "cc"],
   files: {
-    "../sibling/Cargo.toml": manifest("sibling"),
-    "../sibling/src/lib.rs": 'pub const NAME: &str = "world";\n',
     ".gitignore": "target/\n",
     "Cargo.toml": `${manifest("greeter")}
 [dependencies]
 itoa = "=1.0.15"
-sibling = { path = "../sibling" }
 `,
     "src/main.rs": `fn main() {
-    println!("hello {} {}", sibling::NAME, itoa::Buffer::new().format(1));
+    println!("hello {} {}", "world", itoa::Buffer::new().format(1));
 }
 `,
     "tests/expected.txt": "hello world 1\n",

@@ -6,7 +6,8 @@ export default {
   files: {
     ".gitattributes": "*.secret filter=git-crypt diff=git-crypt\n",
     "words.secret": "hello\n",
-    "names.secret": "world\n",
+    // git-crypt shows no diff of a file of only a few bytes.
+    "names.secret": "all the people of the whole world\n",
     "expected.txt": "hello\n",
   },
   install: "git-crypt init",
