@@ -1,4 +1,4 @@
-// Ninja keeps a hash of each command, and a binary record of the headers.
+// Ninja keeps a hash of each command, absolute paths included, so it compiles everything again.
 import type { Project } from "../project.ts";
 import cmake from "./cmake.ts";
 
@@ -7,4 +7,5 @@ export default {
   needs: ["cmake", "ctest", "ninja", "cc"],
   install: "cmake -B build -G Ninja",
   versions: "cmake --version | head -1; ninja --version",
+  compiled: { ...cmake.compiled, keyedOnPath: /\.c$/ },
 } satisfies Project;
