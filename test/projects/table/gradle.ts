@@ -23,6 +23,6 @@ mvn -B dependency:get -Dartifact=junit:junit:${JUNIT_VERSION}`,
   versions: "gradle --version | grep ^Gradle; javac --version",
   check: "gradle --offline --console=plain test",
   ...JAVA_CHANGES,
-  compiled: { lines: /^> Task :(\S+:compile\w+)$/gm },
+  compiled: { lines: /^> Task :(\S+:compile\w+)$/gm, keyedOnPath: /:compile/ },
   neverSays: /Starting a Gradle Daemon/,
 } satisfies Project;
