@@ -3,7 +3,7 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { Engine } from "../engine/engine.ts";
 import type { Run } from "../runs/run.ts";
-import { followUp } from "./delegate.ts";
+import { followUp } from "./follow-up.ts";
 import { listRuns } from "./inspection.ts";
 import {
   type ActionResult,

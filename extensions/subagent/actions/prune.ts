@@ -1,10 +1,12 @@
 // Deletes old stored runs, of every session.
 
 import { rmSync } from "node:fs";
+import { dirname } from "node:path";
 import { DAY_MS } from "../config/timings.ts";
 import type { Engine } from "../engine/engine.ts";
 import { changeSetName, forgetApplied, keptNames } from "../landing/change-store.ts";
 import { type ArchivedRun, archivedRuns, readArchivedRun } from "../store/archive.ts";
+import { removeJobWithoutRuns } from "../store/job-store.ts";
 import { appendSpending, SpendingLog } from "../store/spending.ts";
 import { count } from "../text/format.ts";
 
@@ -46,6 +48,7 @@ export async function prune({ host, supervisor }: Engine, days: number): Promise
     // A copy in another session only borrows its changes.
     for (const record of run.rounds.filter(({ changeSet }) => changeSet === undefined))
       forgetApplied(changeSetName(record, dir));
+    for (const { job } of run.rounds.slice(-1)) if (job) removeJobWithoutRuns(dirname(dir), job);
     deleted++;
   }
   return `Deleted ${count(deleted, "stored run")} ${age}.`;

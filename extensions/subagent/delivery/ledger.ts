@@ -1,11 +1,9 @@
 // Knows who is about to give each result to the parent, so that it is given exactly once.
 
 import type { Conversation } from "../host/conversation.ts";
-import { forgetApplied } from "../landing/change-store.ts";
 import { isLive, resultsInEntry, runKey } from "../protocol/result.ts";
 import type { Registry } from "../runs/registry.ts";
 import type { Run } from "../runs/run.ts";
-import type { Store } from "../store/store.ts";
 
 const SKIP_WORD = "ANNOUNCE_SKIP";
 
@@ -28,7 +26,6 @@ export class Ledger {
   constructor(
     private readonly conversation: Conversation,
     private readonly registry: Registry,
-    private readonly store: Store,
   ) {}
 
   /** Returns the function that gives the claim up. */
@@ -94,21 +91,9 @@ export class Ledger {
     for (const run of this.unattended().filter(asksForNoPush)) this.settle(run, "skipped");
   }
 
-  /** The run owes nothing any more, so its files go if the call asked for that. */
+  /** The run owes nothing any more. */
   settle(run: Run, delivery: "delivered" | "skipped"): void {
     run.apply({ type: "settle", delivery, at: Date.now() });
-
-    const { id, cleanup } = run.record;
-    if (cleanup !== "delete") return;
-    const rounds = this.registry.rounds(id).map(({ record }) => record);
-    const isOver =
-      rounds.every((round) => round.delivery !== "owed") && rounds.at(-1)?.status !== "needs_input";
-    if (!isOver) return;
-
-    run.onDisk(() => {
-      this.store.remove(run.dir);
-      for (const { changeSetName } of this.registry.rounds(id)) forgetApplied(changeSetName);
-    });
   }
 
   /**

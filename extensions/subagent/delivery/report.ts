@@ -21,7 +21,10 @@ const LEAST_SHARE = 1500;
 const OMISSION_BYTES = 100;
 
 export function headerLine({ id, status, model, durationMs, usage }: RunResult): string {
-  return `[${id}] ${status} · ${model} · ${formatSpending(durationMs, usage)}`;
+  // A run that was lost before it began has no model.
+  return [`[${id}] ${status}`, model, formatSpending(durationMs, usage)]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function questionLines({ id, status, question, options }: RunResult): string[] {

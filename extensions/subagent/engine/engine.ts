@@ -11,9 +11,11 @@ import { Prestart } from "../prestart/prestart.ts";
 import { Processes } from "../process/processes.ts";
 import { Sandbox } from "../process/sandbox.ts";
 import { DELEGATION_TOOLS, reachOf } from "../protocol/tool-policy.ts";
+import { cleanUp } from "../runs/clean-up.ts";
 import { copyNamedRuns } from "../runs/clone.ts";
 import { refreshChanges } from "../runs/refresh-changes.ts";
 import { SlotNumbers } from "../runs/slot-numbers.ts";
+import { Scheduler } from "../scheduling/scheduler.ts";
 import { Supervisor } from "../scheduling/supervisor.ts";
 import { logSpending } from "../store/spending.ts";
 import { Store } from "../store/store.ts";
@@ -36,6 +38,7 @@ export class Engine {
   /** Resolves once what earlier crashes left is put in order. */
   readonly recovered: Promise<void>;
   readonly supervisor: Supervisor;
+  readonly scheduler: Scheduler;
   readonly ledger: Ledger;
   readonly pusher: Pusher;
   readonly prestart: Prestart;
@@ -66,11 +69,16 @@ export class Engine {
     );
     if (conversation.isCopy) copyNamedRuns(conversation.entries(), this.store);
     this.supervisor = new Supervisor(this, this.store);
-    this.ledger = new Ledger(conversation, this.supervisor.registry, this.store);
+    this.ledger = new Ledger(conversation, this.supervisor.registry);
+    this.scheduler = new Scheduler(this.supervisor, this.ledger, this.store);
     this.pusher = new Pusher(host, this.ledger, this.store);
     this.prestart = new Prestart(this, this.supervisor);
 
+    this.supervisor.observe((run, { type }) => {
+      if (type === "settle") cleanUp(run, this.supervisor.registry, this.store);
+    });
     this.supervisor.recover();
+    this.scheduler.recover(host.workingDir);
     this.pusher.noteRecovered(this.supervisor.registry.loaded());
     this.ledger.reconcile(true);
     this.supervisor.observe((run, event) => {

@@ -21,7 +21,7 @@ export interface Plan {
   readonly abilities: Abilities;
   readonly settings: Settings;
   readonly origin: Origin;
-  /** What was asked for, to plan it again when a chain goes on after a pause. */
+  /** What was asked for. */
   readonly task: Task;
   readonly assignment: Assignment;
   readonly label?: string;

@@ -5,8 +5,8 @@ import { forkHistory } from "../briefing/fork-history.ts";
 import { type Catalog, findRole, loadCatalog } from "../config/catalog.ts";
 import type { Host } from "../host/host.ts";
 import { type Note, note } from "../protocol/notes.ts";
-import { oneLine } from "../text/format.ts";
 import { nameKey } from "../text/names.ts";
+import { Refusal } from "../util/errors.ts";
 import { wantsIsolation, withChainIsolation } from "./isolation.ts";
 import type { Plan, Surroundings } from "./plan.ts";
 import { type PlannedOptions, planOptions } from "./plan-options.ts";
@@ -21,45 +21,53 @@ export async function planRequest(
   around: Surroundings,
   remarks: Note[] = [],
 ): Promise<Plan[]> {
-  const { host } = around;
-  const tasks = tasksOf(request);
-  const catalog = await catalogFor(tasks, host);
-  checkMayDelegate(request, catalog, host);
+  return planTasks(tasksOf(request), around, [...notesOnRequest(request), ...remarks], request);
+}
 
-  const attachments = checkAttachments(request.attachments ?? []);
-  const fork = request.fork ? forkHistory(host.conversation) : undefined;
+export async function planTasks(
+  tasks: Task[],
+  around: Surroundings,
+  remarks: Note[],
+  call: Pick<SubagentRequest, "chain" | "maxCostUsd"> = {},
+): Promise<Plan[]> {
+  const { host } = around;
+  const catalog = await catalogFor(tasks, host);
+  checkMayDelegate(tasks, catalog, host);
+
+  // All tasks that have these have the same ones.
+  const attachments = checkAttachments(
+    tasks.findLast((task) => task.attachments)?.attachments ?? [],
+  );
+  const history = tasks.some(({ fork }) => fork) ? forkHistory(host.conversation) : undefined;
   const isIsolated = (task: Task): boolean =>
     wantsIsolation(task.isolation, findRole(catalog, task.agent), catalog.settings, around);
-  const steps = request.chain ? withChainIsolation(tasks, isIsolated) : tasks;
+  const steps = call.chain ? withChainIsolation(tasks, isIsolated) : tasks;
 
   // A thousand tasks seldom differ in more than their text.
-  const setups = new Map<string, Promise<PlannedOptions>>();
-  const setupOf = (full: Task): Promise<PlannedOptions> => {
-    const { task, context, label, item, attachments, ...options } = full;
+  const planned = new Map<string, Promise<PlannedOptions>>();
+  const optionsOf = (whole: Task): Promise<PlannedOptions> => {
+    const { task, context, label, item, attachments, ...options } = whole;
     const key = JSON.stringify(options);
-    const setup = setups.get(key) ?? planOptions(full, catalog, around);
-    setups.set(key, setup);
-    return setup;
+    const result = planned.get(key) ?? planOptions(whole, catalog, around);
+    planned.set(key, result);
+    return result;
   };
 
   // What concerns the whole call is said once, with its first run.
-  const callNotes = [...notesOnConfig(catalog), ...notesOnRequest(request), ...remarks];
+  const callNotes = [...notesOnConfig(catalog), ...remarks];
   const plans = steps.map(async (task, index) => {
-    const setup = await setupOf(task);
+    const options = await optionsOf(task);
     const notes = [
       ...(index === 0 ? callNotes : []),
-      ...setup.notes,
-      ...notesOnBudget(request, setup),
+      ...options.notes,
+      ...notesOnBudget(call, options),
     ];
-    const assignment = { task: task.task, context: task.context, item: task.item };
-    const label = task.label && oneLine(task.label, 80);
     return Object.freeze({
-      ...setup,
+      ...options,
       task,
-      assignment,
-      label,
-      attachments,
-      fork,
+      assignment: { task: task.task, context: task.context, item: task.item },
+      attachments: task.attachments ? attachments : [],
+      fork: task.fork ? history : undefined,
       notes: Object.freeze(notes),
     });
   });
@@ -81,22 +89,18 @@ async function catalogFor(tasks: Task[], host: Host): Promise<Catalog> {
   return loadCatalog(host.roleScope());
 }
 
-function checkMayDelegate(
-  request: SubagentRequest,
-  { settings, fatal }: Catalog,
-  host: Host,
-): void {
+function checkMayDelegate(tasks: Task[], { settings, fatal }: Catalog, host: Host): void {
   if (host.depth >= settings.maxDepth) {
     const depth = `depth ${host.depth} of ${settings.maxDepth} (maxDepth)`;
-    throw new Error(`The depth limit is reached: ${depth}. Do this task yourself.`);
+    throw new Refusal(`The depth limit is reached: ${depth}. Do this task yourself.`);
   }
   if (fatal) {
-    throw new Error(
+    throw new Refusal(
       `The subagent settings must be mended first, as they hold restrictions. ${fatal}`,
     );
   }
-  if (request.fork && host.coordinator.isOn) {
-    throw new Error("fork is refused in coordinator mode. Use context.");
+  if (tasks.some(({ fork }) => fork) && host.coordinator.isOn) {
+    throw new Refusal("fork is refused in coordinator mode. Use context.");
   }
 }
 

@@ -1,10 +1,10 @@
 // Spreads a request into its tasks, and refuses one that is empty, too large or at odds with itself.
 
-import { paragraphs } from "../briefing/prompt.ts";
 import { MAX_RETRIES } from "../config/timings.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import { MB, oneLine } from "../text/format.ts";
 import { nameKey } from "../text/names.ts";
+import { Refusal } from "../util/errors.ts";
 import { CALL_KEYS, SHAPE, type SubagentRequest, TASK_KEYS, type TaskRequest } from "./request.ts";
 
 const MAX_TASKS = 1000;
@@ -25,21 +25,21 @@ export type Task = TaskRequest &
 
 function checkShape({ agent, tasks, each, race, chain }: SubagentRequest): void {
   if (race && chain)
-    throw new Error(
+    throw new Refusal(
       "race and chain do not go together: rivals run side by side, and steps in order.",
     );
   if (each && tasks)
-    throw new Error("each and tasks do not go together. With each, give one agent and one task.");
-  if (!agent && !tasks) throw new Error(`No agent was named. ${SHAPE}`);
+    throw new Refusal("each and tasks do not go together. With each, give one agent and one task.");
+  if (!agent && !tasks) throw new Refusal(`No agent was named. ${SHAPE}`);
 
   const amount = (tasks ?? each ?? []).length;
   if (amount > MAX_TASKS) {
-    throw new Error(
+    throw new Refusal(
       `${amount} ${each ? "items" : "tasks"} are over the limit of ${MAX_TASKS} a call. Split them up.`,
     );
   }
   const blank = each?.findIndex((item) => !item.trim()) ?? -1;
-  if (blank >= 0) throw new Error(`Item ${blank + 1} of each is empty.`);
+  if (blank >= 0) throw new Refusal(`Item ${blank + 1} of each is empty.`);
 }
 
 function checkSize({
@@ -61,14 +61,14 @@ function checkSize({
   const bytes = sizes.reduce((sum, size) => sum + size);
   if (bytes > MAX_INPUT_BYTES) {
     const size = `Task, context and attachments come to ${(bytes / MB).toFixed(1)} MB`;
-    throw new Error(`${size}, over the limit of 16 MB a call. Pass file paths instead.`);
+    throw new Refusal(`${size}, over the limit of 16 MB a call. Pass file paths instead.`);
   }
 }
 
 function checkNumbers({ maxCostUsd = 1, retries = 0 }: SubagentRequest | TaskRequest): void {
-  if (!(maxCostUsd > 0)) throw new Error("maxCostUsd must be an amount in dollars, above 0.");
+  if (!(maxCostUsd > 0)) throw new Refusal("maxCostUsd must be an amount in dollars, above 0.");
   if (!Number.isInteger(retries) || retries < 0 || retries > MAX_RETRIES) {
-    throw new Error(`retries must be a whole number from 0 to ${MAX_RETRIES}.`);
+    throw new Refusal(`retries must be a whole number from 0 to ${MAX_RETRIES}.`);
   }
 }
 
@@ -86,7 +86,7 @@ function checkRestrictions(request: SubagentRequest): void {
       (value === false ? LIBERTY : RESTRICTION).test(nameKey(key)),
     ) ?? [];
   if (name === undefined) return;
-  throw new Error(
+  throw new Refusal(
     `"${oneLine(name, 60)}" is no parameter, and nothing ran without the restriction that it asks for. Tools and read-only come from the role; a call has timeoutMs, maxCostUsd and isolation.`,
   );
 }
@@ -116,7 +116,7 @@ export function tasksOf(request: SubagentRequest): Task[] {
   const items = itemsOf(request);
   const blank = items.findIndex(({ task }) => !task.trim());
   if (blank >= 0) {
-    throw new Error(
+    throw new Refusal(
       `${request.tasks ? `Task ${blank + 1}` : "The task"} is empty. Say what should be done.`,
     );
   }
@@ -134,19 +134,6 @@ export function tasksOf(request: SubagentRequest): Task[] {
     attachments,
     race,
   }));
-}
-
-/** The call that would run these tasks as a chain. */
-export function chainOf(tasks: Task[]): SubagentRequest {
-  const { fork, cleanup, attachments } = tasks[0] ?? {};
-  const items = tasks.map((task) => {
-    const own = Object.entries(task).filter(([key]) => TASK_KEYS.includes(key));
-    return {
-      ...Object.fromEntries(own),
-      context: paragraphs(task.context, task.item) || undefined,
-    } as TaskRequest;
-  });
-  return { chain: true, fork, cleanup, attachments, tasks: items };
 }
 
 /** What the request holds that is not used. */

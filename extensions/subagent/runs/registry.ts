@@ -8,6 +8,13 @@ import { listSome, oneLine } from "../text/format.ts";
 import { findName, slug } from "../text/names.ts";
 import { diskWarning, Run, type RunSetting } from "./run.ts";
 
+/** The id and the folder of a new run. */
+export interface RunPlace {
+  id: string;
+  dir: string;
+  warnings: Note[];
+}
+
 export class Registry {
   private readonly runs = new Map<string, Run>();
   private readonly roundsById = new Map<string, Run[]>();
@@ -30,13 +37,13 @@ export class Registry {
     }
   }
 
-  /** Picks the next id for a role, or the one `promised` earlier, and makes its folder. */
-  allot(role: string, promised?: string): { id: string; dir: string; warnings: Note[] } {
+  /** Picks the next id for a role, unless the `wanted` one is free, and makes its folder. */
+  allot(role: string, wanted?: string): RunPlace {
     const { store } = this.around;
     const stem = slug(role);
     const number = (this.counters.get(stem.toLowerCase()) ?? 0) + 1;
-    if (!promised) this.counters.set(stem.toLowerCase(), number);
-    const id = promised ? slug(promised) : `${stem}-${number}`;
+    if (!wanted) this.counters.set(stem.toLowerCase(), number);
+    const id = wanted ? slug(wanted) : `${stem}-${number}`;
     try {
       const dir = store.claim(id);
       return dir ? { id, dir, warnings: [] } : this.allot(role);

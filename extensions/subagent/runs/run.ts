@@ -122,9 +122,11 @@ export class Run {
     for (const added of notes) this.apply({ type: "note", note: added });
   }
 
-  private save(): void {
+  save(): void {
     clearTimeout(this.checkpoint);
     this.checkpoint = undefined;
+    // Until it begins, its row in the stored job says all that there is to say.
+    if (this.record.status === "queued" && this.record.round === 1) return;
     // A live record ends at its last checkpoint, should it turn out lost.
     const record = this.live ? { ...snapshot(this.current), endedAt: Date.now() } : this.record;
     this.onDisk(() => this.around.store.save({ record, dir: this.dir }));

@@ -36,9 +36,7 @@ export interface RunState {
 /** The endings that are not the child's own outcome. */
 export type Stop = Exclude<Ending, "completed" | "needs_input">;
 
-export type Amendment = Partial<
-  Pick<RunRecord, "model" | "verify" | "cutShort" | "laterSteps" | "hasGaps">
-> & {
+export type Amendment = Partial<Pick<RunRecord, "model" | "verify" | "cutShort" | "hasGaps">> & {
   setup?: Partial<RunRecord["setup"]>;
 };
 
@@ -211,7 +209,7 @@ export function advance(state: RunState, event: RunEvent): RunState {
 
     case "dismiss":
       if (record.status !== "needs_input") return state;
-      return withRecord(state, { status: "killed", error: event.reason, laterSteps: undefined });
+      return withRecord(state, { status: "killed", error: event.reason });
     case "unseen":
       return live ? { ...state, isUnseen: true } : state;
     case "detach":

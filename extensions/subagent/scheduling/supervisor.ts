@@ -6,21 +6,13 @@ import type { Budget } from "../runs/limits.ts";
 import { newRecord } from "../runs/new-record.ts";
 import { overlapWarnings } from "../runs/overlap.ts";
 import { Pipeline } from "../runs/pipeline.ts";
-import { Registry } from "../runs/registry.ts";
-import type { Run } from "../runs/run.ts";
+import { Registry, type RunPlace } from "../runs/registry.ts";
+import { Run } from "../runs/run.ts";
 import type { RunEvent } from "../runs/state.ts";
 import type { Store } from "../store/store.ts";
 import { type Lane, Queue } from "./queue.ts";
 
 type Observer = (run: Run, event: RunEvent) => void;
-
-export interface Commission {
-  plan: Plan;
-  /** Makes it the next round of this run. */
-  earlier?: Run;
-  /** The id that it had before its chain paused. */
-  promisedId?: string;
-}
 
 /** Owns every run of one pi session: creates it, gives it a slot, and ends it. */
 export class Supervisor {
@@ -67,25 +59,29 @@ export class Supervisor {
 
   /** Takes over what an earlier pi left of this session. */
   recover(): void {
-    for (const { record, dir } of this.store.adoptOwed()) {
-      const run = this.registry.add(record, dir);
-      run.stop("lost", "pi ended before this run did. send continues it.");
-      run.apply({ type: "end", at: record.endedAt ?? record.createdAt });
-    }
+    for (const { record, dir } of this.store.adoptOwed())
+      this.lose(this.registry.add(record, dir), "pi ended before this run did. send continues it.");
   }
 
-  /** A queued run. */
-  create({ plan, earlier, promisedId }: Commission): Run {
-    const continued = earlier && { id: earlier.record.id, dir: earlier.dir, warnings: [] };
-    const { id, dir, warnings } = continued ?? this.registry.allot(plan.role.name, promisedId);
-    const rounds = this.registry.rounds(id);
+  /** Ends a run of an earlier pi, unless it has ended. */
+  lose(run: Run, reason: string): void {
+    run.stop("lost", reason);
+    run.apply({ type: "end", at: run.record.endedAt ?? run.record.createdAt });
+  }
 
+  /** A queued run: a new one in this place, or the next round of this run. */
+  create(plan: Plan, job: string, from: RunPlace | Run): Run {
+    const earlier = from instanceof Run ? from : undefined;
+    const { id } = from instanceof Run ? from.record : from;
+    const rounds = this.registry.rounds(id);
     const round = earlier ? this.store.claimRound(earlier) : 1;
     const askedAt = this.services.host.conversation.latestEntry;
 
-    const run = this.registry.add(newRecord(plan, { id, round, askedAt }, earlier?.record), dir);
+    const record = newRecord(plan, { id, round, job, askedAt }, earlier?.record);
+    const run = this.registry.add(record, from.dir);
     this.pipelines.set(run, new Pipeline(run, plan, this.services, rounds));
-    run.note(...plan.notes, ...warnings);
+    run.note(...plan.notes, ...(from instanceof Run ? [] : from.warnings));
+    run.save();
     return run;
   }
 

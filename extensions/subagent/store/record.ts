@@ -5,8 +5,8 @@ import { CHANGE_STATES, type RunResult, STATUSES } from "../protocol/result.ts";
 import { THINKING_LEVELS } from "../protocol/thinking.ts";
 import { oneLine } from "../text/format.ts";
 
-/** Version 2 only adds fields and a status, so a record of version 1 is a valid one too. */
-export const RECORD_VERSION = 2;
+/** One schema reads every version: each has only added fields, or stopped writing some. */
+export const RECORD_VERSION = 3;
 
 const counts = {
   input: z.number(),
@@ -15,10 +15,23 @@ const counts = {
   cacheWrite: z.number(),
 };
 
+/** Before version 3, a record held the options of its task. */
+const optionsBeforeJobs = {
+  timeoutMs: z.number().optional(),
+  maxCostUsd: z.number().optional(),
+  retries: z.int().optional(),
+  fallbackModels: z.array(z.string()).optional(),
+  apply: z.boolean().optional(),
+  verify: z.string().optional(),
+  outputSchema: z.string().optional(),
+};
+
 export const recordSchema = z.object({
-  version: z.literal([1, RECORD_VERSION]),
+  version: z.literal([1, 2, RECORD_VERSION]),
   id: z.string(),
   round: z.int(),
+  /** The name of the job that has its task. Absent before version 3. */
+  job: z.string().optional(),
   agent: z.string(),
   label: z.string().optional(),
   task: z.string(),
@@ -26,12 +39,12 @@ export const recordSchema = z.object({
   error: z.string().optional(),
   question: z.string().optional(),
   options: z.array(z.string()).optional(),
-  /** The steps of a chain that wait for the answer to the question: their ids, and their call. */
+  /** Version 2 only: the steps of a chain that wait for the answer to the question. */
   laterSteps: z
     .object({ ids: z.array(z.string()), request: z.record(z.string(), z.unknown()) })
     .optional(),
   output: z.string(),
-  /** `output` is the JSON of a value that fits `setup.outputSchema`. */
+  /** `output` is the JSON of a value that fits the task's `outputSchema`. */
   isData: z.boolean().optional(),
   verify: z.object({ command: z.string(), passed: z.boolean(), attempts: z.int() }).optional(),
   cutShort: z.string().optional(),
@@ -62,24 +75,16 @@ export const recordSchema = z.object({
   delivery: z.enum(["owed", "delivered", "skipped"]),
   deliveredAt: z.number().optional(),
   cleanup: z.enum(["keep", "delete"]),
-  /** What a follow-up needs in order to go on in the same way. */
+  /** What its task came to, so that a follow-up goes on in the same way. */
   setup: z.object({
     cwd: z.string(),
     thinkingLevel: z.enum(THINKING_LEVELS).optional(),
-    timeoutMs: z.number(),
-    /** As its task gave them. Those of its role are read afresh. */
-    maxCostUsd: z.number().optional(),
-    retries: z.int().optional(),
-    fallbackModels: z.array(z.string()).optional(),
     fork: z.boolean(),
     isolated: z.boolean().optional(),
-    apply: z.boolean().optional(),
-    setup: z.string().optional(),
-    verify: z.string().optional(),
-    outputSchema: z.string().optional(),
     /** The change sets of the steps before it in a chain. */
     builtOn: z.array(z.string()).optional(),
     acpSession: z.string().optional(),
+    ...optionsBeforeJobs,
   }),
 });
 

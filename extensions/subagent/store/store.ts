@@ -2,12 +2,14 @@
 
 import * as fs from "node:fs";
 import { devNull, tmpdir } from "node:os";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { onExit } from "signal-exit";
 import writeFileAtomic from "write-file-atomic";
 import { namesIn, owedDir } from "../config/paths.ts";
 import { isLive, runKey } from "../protocol/result.ts";
+import { slug } from "../text/names.ts";
+import { isAnswerFile, JobStore, readJob } from "./job-store.ts";
 import { isOtherLiveProcess, NOBODY, ownName } from "./owner.ts";
 import { RECORD_VERSION, type RunRecord, recordSchema } from "./record.ts";
 import { Transcript, transcriptPath } from "./transcript.ts";
@@ -23,8 +25,10 @@ export interface Stored {
 export class Store {
   /** Records that could not be opened. They are reported, and never changed. */
   readonly problems = new Set<string>();
+  readonly jobs: JobStore;
   private scratch: string | undefined;
   private cancelExitHook: (() => void) | undefined;
+  private readonly copiedJobs = new Set<string>();
   private readonly marked = new Set<string>();
   private readonly unsaved = new Map<string, Stored>();
   /** The folders of runs that were deleted. Their records live on in memory, and can still change. */
@@ -36,7 +40,9 @@ export class Store {
   };
 
   /** Without a root, files go to a temporary folder that lasts as long as the session. */
-  constructor(private readonly root: string | undefined) {}
+  constructor(private readonly root: string | undefined) {
+    this.jobs = new JobStore(root, () => this.scratchDir());
+  }
 
   get isLasting(): boolean {
     return this.root !== undefined;
@@ -127,7 +133,13 @@ export class Store {
       recursive: true,
       filter: (path) => !/^claim-\d+$/.test(basename(path)),
     });
-    for (const { record } of this.readRounds(id)) this.save({ record: adapt(record), dir });
+    const records = this.readRounds(id).map(({ record }) => adapt(record));
+    for (const record of records) this.save({ record, dir });
+    const job = records.at(-1)?.job;
+    if (job !== undefined && !this.copiedJobs.has(job)) {
+      this.copiedJobs.add(job);
+      this.jobs.save(readJob(dirname(source), job));
+    }
   }
 
   /** A record that the disk refuses is tried again after the next one that it takes, and at the end. */
@@ -141,6 +153,7 @@ export class Store {
   }
 
   private catchUp(): void {
+    this.jobs.catchUp();
     for (const [key, stored] of this.unsaved) {
       try {
         this.write(stored);
@@ -192,9 +205,19 @@ export class Store {
     return this.readRounds(id).filter(({ record }) => record.delivery !== "owed");
   }
 
+  /** The folder of a run that was asked for, and never got as far as a record. */
+  unusedDir(id: string): string | undefined {
+    const dir = join(this.root ?? "", slug(id));
+    const isUsed = (name: string): boolean => name.startsWith("record-") || isAnswerFile(name);
+    return fs.existsSync(dir) && !this.list(dir).some(isUsed) ? dir : undefined;
+  }
+
+  markers(): string[] {
+    return this.root ? this.list(owedDir(this.root)) : [];
+  }
+
   isHeldElsewhere(id: string): boolean {
-    const markers = this.root ? this.list(owedDir(this.root)) : [];
-    return markers.some(
+    return this.markers().some(
       (marker) => marker.startsWith(`${id}.`) && isOtherLiveProcess(marker.split("@")[1] ?? ""),
     );
   }
@@ -205,7 +228,7 @@ export class Store {
     for (const [key, stored] of this.unsaved) if (stored.dir === dir) this.unsaved.delete(key);
     this.transcripts.delete(dir);
     const names = namesIn(dir);
-    const doomed = names.filter((name) => !name.startsWith("answer-"));
+    const doomed = names.filter((name) => !isAnswerFile(name));
     for (const path of doomed.length === names.length
       ? [dir]
       : doomed.map((name) => join(dir, name))) {
