@@ -155,7 +155,7 @@ test("settings take comments, trailing commas, quoted numbers and any case", () 
 test("on macOS, a folder's name stays out of the sandbox profile", ({ world }) => {
   const folder = `${world.project}/a") (allow "b`;
   world.write(`${folder}/file`, "");
-  expect(sandboxPrefix([folder], "darwin")).toEqual([
+  expect(sandboxPrefix([folder], { platform: "darwin" })).toEqual([
     "sandbox-exec",
     "-D",
     `ROOT0=${folder}`,

@@ -1,6 +1,7 @@
 // What can be done with a run's changes once it has ended.
 
 import { readFileSync } from "node:fs";
+import { isWithin } from "../config/paths.ts";
 import type { Engine } from "../engine/engine.ts";
 import { shownName } from "../git/git.ts";
 import {
@@ -12,9 +13,11 @@ import {
   summaryOf,
 } from "../landing/change-store.ts";
 import { Conflict } from "../landing/swap.ts";
+import { objectionToLanding } from "../protocol/permissions.ts";
 import { describeChanges } from "../protocol/result.ts";
 import { refreshChanges } from "../runs/refresh-changes.ts";
 import { listSome, messageOf, oneLine } from "../text/format.ts";
+import { Refusal } from "../util/errors.ts";
 import { findRun } from "./control.ts";
 
 interface Subject {
@@ -46,6 +49,25 @@ function subjectOf(engine: Engine, target: string | undefined): Subject {
       ? `The changes of ${id} were discarded.`
       : `${id} has no recorded changes.`,
   );
+}
+
+/** Like `subjectOf`, but refuses changes that the caller's permissions do not let it act on. */
+function permittedSubject(
+  engine: Engine,
+  target: string | undefined,
+  outcome: "applied" | "undone" | "discarded",
+): Subject {
+  const subject = subjectOf(engine, target);
+  const { permissions, detours } = engine.host;
+  const checkout = detours.at(-1)?.copy;
+  const isOwn = ({ name, root }: ChangeSet): boolean =>
+    (checkout !== undefined && isWithin(checkout, root)) ||
+    engine.supervisor.registry.loaded().some(({ changeSetName }) => changeSetName === name);
+
+  const objection = objectionToLanding(permissions, { areOwn: subject.sets.every(isOwn) });
+  if (objection)
+    throw new Refusal(`The changes of ${subject.id} were not ${outcome}: ${objection}.`);
+  return subject;
 }
 
 function describe(sets: ChangeSet[]): string {
@@ -97,7 +119,7 @@ async function changeTree(
 }
 
 export async function applyChanges(engine: Engine, target: string | undefined): Promise<string> {
-  const { id, sets, failedCheck } = subjectOf(engine, target);
+  const { id, sets, failedCheck } = permittedSubject(engine, target, "applied");
   const own = sets.filter(({ place }) => place !== "applied");
   if (own.length === 0) return `The changes of ${id} are applied already.`;
 
@@ -114,7 +136,7 @@ export async function applyChanges(engine: Engine, target: string | undefined): 
 }
 
 export async function undoChanges(engine: Engine, target: string | undefined): Promise<string> {
-  const { id, sets } = subjectOf(engine, target);
+  const { id, sets } = permittedSubject(engine, target, "undone");
   const applied = sets.filter(({ place }) => place === "applied");
   if (applied.length === 0)
     throw new Error(`The changes of ${id} are not applied, so there is nothing to undo.`);
@@ -130,7 +152,7 @@ export async function undoChanges(engine: Engine, target: string | undefined): P
 }
 
 export function discardChanges(engine: Engine, target: string | undefined): string {
-  const { id, sets } = subjectOf(engine, target);
+  const { id, sets } = permittedSubject(engine, target, "discarded");
   const doomed = sets.filter(({ place }) => place !== "applied");
   if (doomed.length === 0)
     throw new Error(`The changes of ${id} are applied. Use undo to take them out.`);

@@ -5,7 +5,8 @@ import {
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
 import type { RoleScope } from "../config/catalog.ts";
-import type { Inheritance } from "../protocol/child-config.ts";
+import type { Detour, Inheritance } from "../protocol/child-config.ts";
+import { type Permissions, UNRESTRICTED } from "../protocol/permissions.ts";
 import type { World } from "../protocol/world.ts";
 import { Conversation } from "./conversation.ts";
 import { Coordinator } from "./coordinator.ts";
@@ -80,6 +81,16 @@ export class Host {
 
   get inherited(): Inheritance | undefined {
     return this.link.inherited;
+  }
+
+  /** What this pi may do, and so the most that any run it starts may do. */
+  get permissions(): Permissions {
+    return this.inherited?.permissions ?? UNRESTRICTED;
+  }
+
+  /** The checkouts that this pi works in, outermost first. */
+  get detours(): Detour[] {
+    return this.inherited?.detours ?? [];
   }
 
   get projectDir(): string {

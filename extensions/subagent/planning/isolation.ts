@@ -6,20 +6,11 @@ import { repositoryAbove } from "../config/paths.ts";
 import type { Role } from "../config/role.ts";
 import type { Settings } from "../config/settings.ts";
 import { findRepository, ignoredAmong } from "../git/repository.ts";
-import { matchesTool } from "../protocol/tool-policy.ts";
+import { canWrite, isReadOnly } from "../protocol/permissions.ts";
 import { messageOf } from "../text/format.ts";
+import { permissionsFor } from "./permissions.ts";
 import type { Surroundings } from "./plan.ts";
 import type { Task } from "./tasks.ts";
-import { CHANGING_TOOLS, inPiNames } from "./tool-names.ts";
-
-export function canWrite(role: Role, { host, drivers }: Surroundings): boolean {
-  const { bringsOwnTools, cannot } = drivers.abilities(role);
-  if (role.readOnly || host.inherited?.readOnly || cannot.beSandboxed) return false;
-  if (bringsOwnTools || !role.tools || role.allowAgents.length > 0) return true;
-
-  const listed = inPiNames(role.tools);
-  return CHANGING_TOOLS.some((tool) => matchesTool(listed, tool)) || role.extensions.length > 0;
-}
 
 /** A role's `worktree` cannot be turned off. The setting is for roles that can write. */
 export function wantsIsolation(
@@ -32,19 +23,14 @@ export function wantsIsolation(
   const choice = asked ?? role.isolation;
   if (choice) return choice === "worktree";
   // Inside an isolated run, the real tree is out of reach already.
+  const inPlace = permissionsFor(role, around);
   return (
-    settings.isolation === "worktree" &&
-    canWrite(role, around) &&
-    !around.host.inherited?.isIsolated
+    settings.isolation === "worktree" && canWrite(inPlace) && inPlace.writeScope === "anywhere"
   );
 }
 
-export async function checkIsolation(
-  role: Role,
-  cwd: string,
-  { drivers }: Surroundings,
-): Promise<void> {
-  const { cannot } = drivers.abilities(role);
+export async function checkIsolation(role: Role, cwd: string, around: Surroundings): Promise<void> {
+  const { cannot } = around.drivers.abilities(role);
   if (cannot.beSandboxed)
     throw new Error(`${role.name} cannot be isolated, as it ${cannot.beSandboxed}.`);
 
@@ -56,7 +42,7 @@ export async function checkIsolation(
     Promise.reject(refusal(messageOf(error))),
   );
 
-  if (role.readOnly || folder === root) return;
+  if (isReadOnly(permissionsFor(role, around)) || folder === root) return;
   const ignored = await ignoredAmong(root, [relative(root, folder)]);
   if (ignored.length > 0) throw refusal(`git ignores ${cwd}, so no change in it would be kept`);
 }
@@ -69,13 +55,14 @@ export function checkInPlace({ apply, race, setup }: Task, role: Role, around: S
   }
   if (apply !== false && !race) return;
   const { cannot } = around.drivers.abilities(role);
-  if (cannot.beSandboxed && !role.readOnly) {
+  const permissions = permissionsFor(role, around);
+  if (cannot.beSandboxed && !isReadOnly(permissions)) {
     const option = race ? "race" : "apply: false";
     throw new Error(
       `${option} cannot hold back the changes of ${role.name}, as it ${cannot.beSandboxed}.`,
     );
   }
-  if (canWrite(role, around)) {
+  if (canWrite(permissions)) {
     throw new Error(
       'apply: false needs isolation: "worktree". Without it, changes are made in place.',
     );

@@ -9,12 +9,15 @@ import type { Role } from "../config/role.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Abilities } from "../drivers/driver.ts";
 import type { Host } from "../host/host.ts";
+import { inCheckout } from "../protocol/detours.ts";
 import { type Note, note } from "../protocol/notes.ts";
+import { canWrite } from "../protocol/permissions.ts";
 import { oneLine } from "../text/format.ts";
 import { checkExtensions, chooseBoot } from "./boot.ts";
 import { chooseCommands, chooseShape } from "./checks.ts";
-import { canWrite, checkInPlace, checkIsolation, wantsIsolation } from "./isolation.ts";
+import { checkInPlace, checkIsolation, wantsIsolation } from "./isolation.ts";
 import { chooseModel } from "./models.ts";
+import { permissionsFor } from "./permissions.ts";
 import type { Plan, Surroundings } from "./plan.ts";
 import { chooseSandbox } from "./sandbox.ts";
 import { wantedFromParent } from "./shared-tools.ts";
@@ -46,10 +49,11 @@ export async function planOptions(
   const verify = chooseCommands("verify", task, role, around);
   const skills = chooseSkills(role, host);
 
-  const isRival = task.race === true && canWrite(role, around);
+  const isRival = task.race === true && canWrite(permissionsFor(role, around));
   const isIsolated = isRival || wantsIsolation(task.isolation, role, settings, around);
   if (isIsolated) await checkIsolation(role, cwd, around);
   else checkInPlace(task, role, around);
+  const permissions = permissionsFor(role, around, { cwd, isIsolated });
 
   const origin = host.gates.origin(settings.parentGates);
   await host.tools.waitForMcp(wantedFromParent(role, settings));
@@ -57,16 +61,13 @@ export async function planOptions(
   const memory = chooseMemory(role, host);
   const tools = chooseTools(role, settings, around, {
     hasMemory: memory.file !== undefined,
+    permissions,
     fork: task.fork,
-    isIsolated,
     hasShape: shape !== undefined,
   });
   const model = chooseModel(task, role, settings, around);
-  const guardedFolders = [...(host.inherited?.guardedFolders ?? [host.projectDir]), cwd].filter(
-    isFolder,
-  );
   const sandbox = await chooseSandbox(
-    { role, tools, guardedFolders, isIsolated, isVerified: setup.length + verify.length > 0 },
+    { role, tools, permissions, cwd, isIsolated, setup, verify },
     around,
   );
 
@@ -86,10 +87,9 @@ export async function planOptions(
     fallbacks: model.fallbacks,
     limits,
     tools,
-    guardedFolders,
+    permissions,
     sandbox,
     isIsolated,
-    canWrite: canWrite(role, around),
     applies: task.apply ?? true,
     retries: task.retries ?? role.retries ?? settings.retries,
     levelsBelow: boot.delegates ? settings.maxDepth - host.depth - 1 : 0,
@@ -115,8 +115,9 @@ function checkAbilities(task: Task, role: Role, { cannot }: Abilities): void {
   }
 }
 
+/** An isolated caller that names a folder of the real tree gets that folder in its checkout. */
 function workingFolder(task: Task, host: Host): string {
-  const cwd = resolveTyped(host.workingDir, task.cwd ?? ".");
+  const cwd = inCheckout(resolveTyped(host.workingDir, task.cwd ?? "."), host.detours);
   if (!isFolder(cwd))
     throw new Error(`cwd ${oneLine(cwd, 300)} does not exist, or is not a folder.`);
   return cwd;

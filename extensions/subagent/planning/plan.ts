@@ -8,6 +8,7 @@ import type { Host } from "../host/host.ts";
 import type { Sandbox } from "../process/sandbox.ts";
 import type { Origin } from "../protocol/child-config.ts";
 import type { Note } from "../protocol/notes.ts";
+import type { Permissions } from "../protocol/permissions.ts";
 import type { AnswerShape } from "./checks.ts";
 import type { SandboxChoice } from "./sandbox.ts";
 import type { Task } from "./tasks.ts";
@@ -42,11 +43,10 @@ export interface Plan {
   readonly verify: readonly string[];
   readonly limits: Readonly<{ timeoutMs: number; turns?: number; costUsd?: number }>;
   readonly tools: ToolChoice;
-  /** The folders that the run and its ancestors work in, which read-only protects. */
-  readonly guardedFolders: readonly string[];
+  readonly permissions: Permissions;
   readonly sandbox: SandboxChoice;
+  /** It gets a checkout of its own. */
   readonly isIsolated: boolean;
-  readonly canWrite: boolean;
   /** With isolation: its changes land once it completes. */
   readonly applies: boolean;
   /** How often an objection to its work goes back to the child. */

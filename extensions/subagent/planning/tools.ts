@@ -6,6 +6,7 @@ import type { Role } from "../config/role.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Host } from "../host/host.ts";
 import { type Note, note } from "../protocol/notes.ts";
+import { isReadOnly, type Permissions } from "../protocol/permissions.ts";
 import {
   DELEGATION_TOOLS,
   FILE_TOOLS,
@@ -19,7 +20,7 @@ import {
 } from "../protocol/tool-policy.ts";
 import { listSome, oneLine } from "../text/format.ts";
 import { didYouMean, nearMiss } from "../text/names.ts";
-import type { Surroundings } from "./plan.ts";
+import type { Plan, Surroundings } from "./plan.ts";
 import {
   checkReplacements,
   chooseSharing,
@@ -41,7 +42,6 @@ export interface ToolChoice {
   /** The tools that the child will have, as far as can be told without loading its extensions. */
   readonly expected: readonly string[];
   readonly shared: Sharing;
-  readonly readOnly: boolean;
   readonly notes: readonly Note[];
 }
 
@@ -79,9 +79,9 @@ export function backgroundCeiling(
 
 /** What the run is, beyond its role. */
 export interface Circumstances {
+  permissions: Permissions;
   hasMemory: boolean;
   fork?: boolean;
-  isIsolated?: boolean;
   /** Its answer must fit a schema. */
   hasShape?: boolean;
 }
@@ -90,13 +90,12 @@ export function chooseTools(
   role: Role,
   settings: Settings,
   around: Surroundings,
-  { hasMemory, fork, isIsolated = false, hasShape }: Circumstances,
+  { permissions, hasMemory, fork, hasShape }: Circumstances,
 ): ToolChoice {
   const { host, drivers } = around;
   const { bringsOwnTools } = drivers.abilities(role);
   // With extensions, only the child can tell which names exist, and it reports the rest.
   const hasExtensions = role.extensions.length + settings.extensions.length > 0;
-  const readOnly = role.readOnly || (host.inherited?.readOnly ?? false);
   const delegates = mayDelegate(role, settings, around);
 
   const inParent = [...host.tools.shareable().map(({ name }) => name), ...host.tools.gateways()];
@@ -104,7 +103,7 @@ export function chooseTools(
     role.extensions.length > 0 || matchesTool(inParent, name);
 
   const denied = deniedByUser(role, settings, (name) => matchesTool(inParent, name));
-  const barred = readOnly ? deniedToReaders() : [];
+  const barred = isReadOnly(permissions) ? deniedToReaders() : [];
   // Where the parent has powershell in place of bash, what a role says of bash goes for that.
   const usesPowershell =
     !host.tools.has("bash") && host.tools.has("powershell") && !barred.includes("powershell");
@@ -121,7 +120,7 @@ export function chooseTools(
   const shared = chooseSharing(
     bringsOwnTools ? [] : wantedFromParent(role, settings),
     deny,
-    readOnly || isIsolated,
+    permissions.writeScope !== "anywhere",
     host,
   );
   const sharedNames = [...shared.tools.map(({ name }) => name), ...shared.gateways];
@@ -166,7 +165,10 @@ export function chooseTools(
     ...withheldFromList(shared, listed ?? []),
     ...(delegates || bringsOwnTools ? [] : notesOnDelegation(role, listed ?? [])),
   ].map((text) => note("setup", text));
-  const choice = withinParent({ policy, expected, shared, readOnly, notes }, role, around);
+  const choice = withinParent(
+    { role, permissions, tools: { policy, expected, shared, notes } },
+    around,
+  );
   if (!bringsOwnTools) checkNotEmptyHanded(role, listed ?? [], choice);
   return choice;
 }
@@ -265,13 +267,12 @@ function hasNoMatch(name: string, role: Role): string {
 
 /** Takes away the changing tools that the parent has switched off by now, and those that its flags rule out. */
 export function withinParent(
-  tools: ToolChoice,
-  role: Role,
+  { role, permissions, tools }: Pick<Plan, "role" | "permissions" | "tools">,
   { host, drivers }: Surroundings,
 ): ToolChoice {
   const off = [...CHANGING_TOOLS.filter((name) => !host.tools.has(name)), ...excludedByFlags(host)];
 
-  const beyondParent = assumedTools(tools).filter((name) => off.includes(name));
+  const beyondParent = assumedTools(permissions).filter((name) => off.includes(name));
   if (drivers.abilities(role).bringsOwnTools && beyondParent.length > 0) {
     const cause = `the parent has switched off ${beyondParent.join(", ")}`;
     throw new Error(
@@ -295,6 +296,6 @@ export function withinParent(
 }
 
 /** What a child that brings its own tools must be taken to have, whatever its role lists. */
-export function assumedTools({ readOnly }: ToolChoice): string[] {
-  return readOnly ? ["bash"] : ["bash", "edit", "write"];
+export function assumedTools(permissions: Permissions): string[] {
+  return isReadOnly(permissions) ? ["bash"] : ["bash", "edit", "write"];
 }

@@ -37,14 +37,35 @@ function holdsMounts(folder: string): boolean {
 
 const BUBBLEWRAP = ["bwrap", "--dev-bind", "/", "/"];
 
-/** The words to put before a program so that it cannot write to the projects that hold these folders. */
-export function sandboxPrefix(folders: readonly string[], platform = process.platform): string[] {
-  const roots = projectRoots(folders);
-  if (platform !== "darwin")
-    return [...BUBBLEWRAP, ...roots.flatMap((root) => ["--ro-bind", root, root]), "--"];
+interface PrefixOptions {
+  /** A folder that stays writable, even if it lies inside one of the projects. */
+  writable?: string;
+  platform?: NodeJS.Platform;
+}
 
-  const rules = roots.map((_root, index) => `(deny file-write* (subpath (param "ROOT${index}")))`);
-  const parameters = roots.flatMap((root, index) => ["-D", `ROOT${index}=${root}`]);
+/** The words to put before a program so that it cannot write to the projects that hold these folders. */
+export function sandboxPrefix(
+  folders: readonly string[],
+  { writable, platform = process.platform }: PrefixOptions = {},
+): string[] {
+  const roots = projectRoots(folders);
+  const exceptions = writable ? [realpathSync.native(writable)] : [];
+  if (platform !== "darwin") {
+    return [
+      ...BUBBLEWRAP,
+      ...roots.flatMap((root) => ["--ro-bind", root, root]),
+      ...exceptions.flatMap((folder) => ["--bind", folder, folder]),
+      "--",
+    ];
+  }
+
+  // Of the rules that match a path, the last one decides.
+  const paths = [...roots, ...exceptions];
+  const rules = paths.map((_path, index) => {
+    const verdict = index < roots.length ? "deny" : "allow";
+    return `(${verdict} file-write* (subpath (param "ROOT${index}")))`;
+  });
+  const parameters = paths.flatMap((path, index) => ["-D", `ROOT${index}=${path}`]);
   return ["sandbox-exec", ...parameters, "-p", `(version 1)(allow default)${rules.join("")}`];
 }
 

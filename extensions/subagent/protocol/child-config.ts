@@ -3,6 +3,7 @@ import { sep } from "node:path";
 
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { Api, Message, Model } from "@earendil-works/pi-ai";
+import type { Permissions } from "./permissions.ts";
 import type { ToParent } from "./requests.ts";
 import type { ToolPolicy } from "./tool-policy.ts";
 import type { SharedTool } from "./world.ts";
@@ -12,11 +13,7 @@ export const SLOT_VARIABLE = "PI_DELEGATE_SLOT";
 /** The bounds of a child that may itself delegate. */
 export interface Nesting {
   allowAgents: string[];
-  readOnly: boolean;
-  requiresSandbox: boolean;
-  isIsolated: boolean;
-  /** The folders that the child and its ancestors work in. */
-  guardedFolders: readonly string[];
+  permissions: Permissions;
   projectTrusted: boolean;
   runsDir: string;
   /** The models that work in the user's own pi. */

@@ -21,7 +21,7 @@ function throughDetour(path: string, { real, copy }: Detour): string {
 
 /** Where a path of the real tree is in the innermost checkout, also one that gets there through a link. */
 export function inCheckout(path: string, detours: Detour[]): string {
-  return detours.reduce(throughDetour, path);
+  return detours.reduce(throughDetour, inProject(path, detours));
 }
 
 export function inProject(path: string, detours: Detour[]): string {

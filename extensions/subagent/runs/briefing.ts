@@ -25,6 +25,7 @@ import {
 } from "../planning/tools.ts";
 import { type Nesting, rerouted } from "../protocol/child-config.ts";
 import { type Note, note } from "../protocol/notes.ts";
+import { isReadOnly } from "../protocol/permissions.ts";
 import {
   matchesTool,
   permitsTool,
@@ -45,7 +46,7 @@ export function canSubmit({ shape, tools }: Plan): boolean {
 }
 
 function situationOf(plan: Plan, policy: ToolPolicy): string {
-  const { tools, levelsBelow, memoryFile, fork, abilities } = plan;
+  const { levelsBelow, memoryFile, fork, abilities } = plan;
   return guidance({
     isIsolated: plan.isIsolated,
     discardsWrites: plan.sandbox.discardsWrites,
@@ -53,7 +54,7 @@ function situationOf(plan: Plan, policy: ToolPolicy): string {
     canSubmit: canSubmit(plan),
     verify: plan.verify,
     canAsk: permitsTool(policy, QUESTION_TOOL),
-    readOnly: tools.readOnly,
+    readOnly: isReadOnly(plan.permissions),
     levelsBelow,
     notes: memoryFile && readNotes(memoryFile),
     canRemember: memoryFile !== undefined && !fork && !abilities.bringsOwnTools,
@@ -74,10 +75,7 @@ function nestingOf({ run, plan }: Work, host: Host): Nesting | undefined {
   if (!plan.boot.delegates) return undefined;
   return {
     allowAgents: plan.role.allowAgents,
-    readOnly: plan.tools.readOnly,
-    requiresSandbox: plan.role.sandbox === "require" || (host.inherited?.requiresSandbox ?? false),
-    isIsolated: plan.isIsolated || (host.inherited?.isIsolated ?? false),
-    guardedFolders: plan.guardedFolders,
+    permissions: plan.permissions,
     projectTrusted: plan.boot.trusted,
     // Headers can hold keys.
     models: host.models.available().map((model) => ({ ...model, headers: undefined })),
@@ -86,8 +84,8 @@ function nestingOf({ run, plan }: Work, host: Host): Nesting | undefined {
   };
 }
 
-function notesOnOwnTools({ abilities, tools }: Plan, policy: ToolPolicy): Note[] {
-  const unbound = assumedTools(tools).filter((tool) => !permitsTool(policy, tool));
+function notesOnOwnTools({ abilities, permissions }: Plan, policy: ToolPolicy): Note[] {
+  const unbound = assumedTools(permissions).filter((tool) => !permitsTool(policy, tool));
   if (!abilities.bringsOwnTools || unbound.length === 0) return [];
   const text = `An outside agent brings its own tools, so it is refused ${unbound.join(", ")} only if it asks first.`;
   return [note("unenforced", text)];
@@ -142,24 +140,21 @@ export async function prepareOrder(
 
   const cwd = pathFor(plan.cwd, access);
   const boot = bootIn(access, plan.boot);
+  const sandbox = plan.sandbox.prefix?.(access.detour?.copy);
 
   const wantsDiff = isFirst && role.autoContext.includes("gitDiff");
   const diff = wantsDiff
-    ? await describeWorkingTree(
-        cwd,
-        [...access.prefix, ...(plan.sandbox.prefix ?? [])],
-        run.decided,
-      )
+    ? await describeWorkingTree(cwd, [...access.prefix, ...(sandbox ?? [])], run.decided)
     : undefined;
 
   await around.host.ready;
   // The parent may have lost tools while this run was queued.
-  const tools = withinParent(plan.tools, role, around);
+  const tools = withinParent(plan, around);
   const policy = policyNow(work, tools);
   const history = work.history.soFar();
   const situation = situationOf(plan, policy);
   const attachments = isFirst ? writeAttachments(plan.attachments, run.dir) : [];
-  const { inherited } = around.host;
+  const detours = [...around.host.detours, ...(access.detour ? [access.detour] : [])];
 
   const config = {
     prompt: paragraphs(
@@ -174,13 +169,13 @@ export async function prepareOrder(
     origin: plan.origin,
     cwd,
     slot: work.slot,
-    isIsolated: plan.isIsolated || (inherited?.isIsolated ?? false),
-    detours: [...(inherited?.detours ?? []), ...(access.detour ? [access.detour] : [])],
+    isIsolated: detours.length > 0,
+    detours,
     tools: policy,
     sharedTools: tools.shared.tools,
     gateways: tools.shared.gateways,
     replacedTools: around.host.tools.replacements().map(({ tool }) => tool),
-    sandbox: plan.sandbox.prefix,
+    sandbox,
     memoryFile: plan.memoryFile,
     asksToProceed: work.limits.bindsTurns,
     nesting: nestingOf(work, around.host),
@@ -195,7 +190,7 @@ export async function prepareOrder(
       ownChoice: plan.ownChoice,
       config,
       earlier,
-      readOnly: tools.readOnly,
+      readOnly: isReadOnly(plan.permissions),
       mayShareProcess: plan.settings.prestart,
       signal: run.decided,
     },

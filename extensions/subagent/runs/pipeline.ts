@@ -11,6 +11,7 @@ import { type ChangeSet, keptSetsOf } from "../landing/change-store.ts";
 import type { Plan } from "../planning/plan.ts";
 import { backgroundCeiling } from "../planning/tools.ts";
 import { note } from "../protocol/notes.ts";
+import { canWrite, isReadOnly } from "../protocol/permissions.ts";
 import { messageOf, oneLine } from "../text/format.ts";
 import type { Collected } from "../workspace/workspace.ts";
 import type { WorkspaceWish } from "../workspace/workspaces.ts";
@@ -223,8 +224,8 @@ function workspaceWish(run: Run, plan: Plan, earlier: Run[]): Omit<WorkspaceWish
     name: run.changeSetName,
     cwd: plan.cwd,
     isIsolated: plan.isIsolated,
-    canWrite: plan.canWrite,
-    fate: plan.tools.readOnly ? "drop" : writersFate,
+    canWrite: canWrite(plan.permissions),
+    fate: isReadOnly(plan.permissions) ? "drop" : writersFate,
     builtOn: kept(run.record.setup.builtOn ?? []),
     earlier: kept(earlier.map(({ changeSetName }) => changeSetName)).at(-1),
     commands: [...plan.setup, ...plan.verify],

@@ -1,6 +1,7 @@
 import type { Assignment } from "../briefing/prompt.ts";
 import type { Expected } from "../drivers/driver.ts";
 import type { Plan } from "../planning/plan.ts";
+import { canWrite } from "../protocol/permissions.ts";
 import type { Services } from "../runs/attempt.ts";
 import type { Budget } from "../runs/limits.ts";
 import { newRecord } from "../runs/new-record.ts";
@@ -126,8 +127,8 @@ export class Supervisor {
     this.pipelines.get(run)?.moveToBackground();
   }
 
-  private noteWriter(run: Run, { canWrite, isIsolated }: Plan): void {
-    if (!canWrite || isIsolated) return;
+  private noteWriter(run: Run, { permissions, isIsolated }: Plan): void {
+    if (!canWrite(permissions) || isIsolated) return;
     const writers = [...this.writersSinceRest, run];
     const oldestStart = writers.find(({ live }) => live)?.record.startedAt ?? 0;
     this.writersSinceRest = writers.filter(

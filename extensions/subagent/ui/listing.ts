@@ -8,13 +8,19 @@ import { unloadedRoles } from "../config/unloaded-roles.ts";
 import type { Engine } from "../engine/engine.ts";
 import { modelName } from "../host/models.ts";
 import { chooseModel } from "../planning/models.ts";
+import { permissionsFor } from "../planning/permissions.ts";
 import { chooseSkills } from "../planning/skills.ts";
 import { chooseTools } from "../planning/tools.ts";
+import { isReadOnly } from "../protocol/permissions.ts";
 import { listSome, messageOf, oneLine } from "../text/format.ts";
 
 function setupLines(role: Role, { settings }: Catalog, engine: Engine): string[] {
-  const tools = chooseTools(role, settings, engine, { hasMemory: role.memory !== undefined });
-  const readOnly = tools.readOnly ? " (read-only)" : "";
+  const permissions = permissionsFor(role, engine);
+  const tools = chooseTools(role, settings, engine, {
+    permissions,
+    hasMemory: role.memory !== undefined,
+  });
+  const readOnly = isReadOnly(permissions) ? " (read-only)" : "";
   const { choice, fallbacks, notes } = chooseModel({}, role, settings, engine);
   const skills = chooseSkills(role, engine.host);
   if (!choice) return [`outside agent: ${role.command?.join(" ")}${readOnly}`];
