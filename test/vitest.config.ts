@@ -5,6 +5,7 @@ import { SHARED_TMP } from "./rig/world.ts";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
+    setupFiles: ["test/rig/no-pi.ts"],
     testTimeout: 120_000,
     hookTimeout: 120_000,
     maxWorkers: 2,

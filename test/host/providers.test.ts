@@ -1,7 +1,7 @@
 // Every model that works in the parent works in a child.
-import { rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { bash, expect, statuses, steps, test, tool } from "../harness.ts";
+import { bash, expect, filesBelow, statuses, steps, test, tool } from "../harness.ts";
 import { modelEntry } from "../rig/world.ts";
 
 const scout = { agent: "scout", task: "go" };
@@ -78,4 +78,69 @@ test("hooks on provider requests apply, in the parent or in the child that alone
     { inParent: "other" },
     { inChild: "main" },
   ]);
+});
+
+const providerConfig = (world, apiKey) =>
+  JSON.stringify({
+    api: "openai-completions",
+    baseUrl: `${world.url}/v1`,
+    apiKey,
+    models: [modelEntry("inhouse")],
+  });
+
+test("a provider that an extension registered is carried over", async ({ world }) => {
+  const provider = world.extension(
+    "provider",
+    `pi.registerProvider("corp", ${providerConfig(world, "corp-secret-key")});`,
+  );
+  const pi = await world.start({ args: ["-e", provider, "--model", "corp/inhouse"] });
+  expect((await pi.delegate(scout)).results).toMatchObject([
+    { status: "completed", model: "corp/inhouse" },
+  ]);
+  expect(world.childRequests[0].headers.authorization).toBe("Bearer corp-secret-key");
+});
+
+test("under a virtual model, the child gets the model that answered", async ({ world }) => {
+  const route =
+    '(_request, ctx) => ({ model: ctx.modelRegistry.find("scripted", "third"), thinkingLevel: "low" })';
+  const router = world.extension(
+    "router",
+    `pi.registerVirtualModel({ provider: "router", id: "auto", name: "Auto", route: ${route} });`,
+  );
+  const pi = await world.start({ args: ["-e", router, "--model", "router/auto"] });
+  expect((await pi.delegate(scout)).results).toMatchObject([
+    { status: "completed", model: "scripted/third" },
+  ]);
+});
+
+test("--api-key reaches the child, wins over a saved key, and shows nowhere", async ({ world }) => {
+  const key = "!flag-$HOME-0123456789";
+  world.write(join(world.agentDir, "auth.json"), {
+    scripted: { type: "api_key", key: "saved-key" },
+  });
+  const argv = join(world.root, "argv");
+  world.settings({
+    extensions: [
+      world.extension(
+        "spy",
+        `fs.writeFileSync(${JSON.stringify(argv)}, JSON.stringify([process.argv, process.env]));`,
+      ),
+    ],
+  });
+  world.child = steps(bash("env"), { status: 401, text: `Incorrect key: ${key}` });
+  const pi = await world.start({
+    session: true,
+    args: ["--model", "scripted/main", "--api-key", key],
+  });
+  const outcome = await pi.delegate(scout);
+  expect(world.childRequests.map(({ headers }) => headers.authorization)).toEqual([
+    `Bearer ${key}`,
+    `Bearer ${key}`,
+  ]);
+  expect(outcome.text).toContain("Incorrect key: [key]");
+  await pi.quit();
+  expect(readFileSync(argv, "utf8")).toContain("--no-extensions");
+  expect(
+    filesBelow(world.root).filter((file) => readFileSync(file, "utf8").includes("0123456789")),
+  ).toEqual([]);
 });

@@ -94,3 +94,29 @@ test("under a virtual model, the child thinks at the level that was routed", asy
   await pi.delegate({ agent: "plain", task: "go" });
   expect(world.childRequests[0].body).toMatchObject({ model: "third", reasoning_effort: "high" });
 });
+
+test("a pinned model that is missing is refused, and a wish falls to the next tier", async ({
+  world,
+}) => {
+  world.roles([
+    { name: "pinned", model: "scripted/othre" },
+    { name: "alias", model: "opus" },
+    { name: "known", model: "scripted/third" },
+  ]);
+  const pi = await world.local();
+  expect(await pi.delegate({ agent: "pinned", task: "go" })).toMatchObject({
+    isError: true,
+    text: expect.stringContaining("The nearest is scripted/other."),
+  });
+  expect((await pi.delegate({ agent: "alias", task: "go" })).text).toContain(
+    '"opus" in the role alias is not available; used scripted/main',
+  );
+  expect(
+    (await pi.delegate({ agent: "known", task: "go", model: "openai/gpt-4o" })).text,
+  ).toContain("in the call is not available; used scripted/third");
+  world.settings({ defaultModel: "scripted/thrid" });
+  expect((await pi.delegate(scout)).text).toContain(
+    "in defaultModel is not available. The nearest is scripted/third.",
+  );
+  expect(world.childRequests.map(({ body }) => body.model)).toEqual(["main", "third"]);
+});

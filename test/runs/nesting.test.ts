@@ -5,6 +5,7 @@ import {
   calling,
   expect,
   expectNoChildren,
+  gate,
   needsSandbox,
   never,
   statuses,
@@ -183,4 +184,29 @@ test("interrupt does not cut a child short, and files changed below it keep thei
   expect(results).toMatchObject([
     { status: "completed", output: "got it", changedFiles: ["sub/deep.txt"] },
   ]);
+});
+
+test("a child that waits for its own background run takes a steer at once", async ({ world }) => {
+  world.settings({ maxDepth: 2 });
+  const leafDone = gate();
+  const lead = steps(
+    tool("subagent", { tasks: tasks("planner", "leaf"), background: true }),
+    "Waiting.",
+    "Heard you.",
+    "All in.",
+  );
+  world.child = (request) => (request.messages[0].text === "leaf" ? leafDone : lead(request));
+  const pi = await world.start();
+  await pi.delegate({ agent: "worker", task: "go", background: true });
+  await until(async () => (await pi.command("/subagents log worker-1")).includes("Waiting."));
+  const [steered] = await pi.prompt(
+    calling(["subagents", { action: "send", target: "worker-1", message: "hurry" }]),
+  );
+  expect(steered.text).toBe("worker-1 took the message.");
+
+  await until(async () => (await pi.command("/subagents log worker-1")).includes("Heard you."));
+  leafDone.open("leaf done");
+  expect((await until(() => pi.pushes()[0])).results[0].output).toBe(
+    "Waiting.\n\nHeard you.\n\nAll in.",
+  );
 });

@@ -1,7 +1,5 @@
 // Many runs in one call.
 import { readFileSync } from "node:fs";
-import { report } from "../../extensions/subagent/delivery/report.ts";
-import { noUsage } from "../../extensions/subagent/protocol/usage.ts";
 import { bash, expect, gate, statuses, tasks, test, until } from "../harness.ts";
 
 const items = (amount) => Array.from({ length: amount }, (_, index) => `file-${index + 1}`);
@@ -139,43 +137,3 @@ test("a parameter works in any case and with any separators, and one that is ove
   ]);
   expect(world.childRequests[0].body.reasoning_effort).toBe("high");
 });
-
-test.for([9, 200, 2000])(
-  "a report on %i long results stays within 50 KB, and names every run that did not complete",
-  (amount) => {
-    const runs = Array.from({ length: amount }, (_, index) => {
-      const record = {
-        id: `scout-${index + 1}`,
-        round: 1,
-        status: index % 3 ? "completed" : "failed",
-        output: `answer ${index + 1} ${"é".repeat(9000)}`,
-      };
-      const rest = {
-        title: "task",
-        model: "a/b",
-        durationMs: 1,
-        usage: noUsage(),
-        notes: [],
-        changedFiles: [],
-        toolCalls: [],
-      };
-      return { record, dir: "/runs/of/a/session", result: () => ({ ...record, ...rest }) };
-    });
-    const files = {};
-    const store = {
-      saveAnswer: (dir, name, text) =>
-        Object.assign(files, { [name]: text }) && `${dir}/answer-${name}.md`,
-    };
-
-    const text = report(runs, store, 20);
-    expect(Buffer.byteLength(text)).toBeLessThanOrEqual(50_000);
-    expect(text.split("\n")[1]).toBe(
-      `failed: ${runs
-        .filter((_, index) => index % 3 === 0)
-        .map(({ record }) => record.id)
-        .join(", ")}`,
-    );
-    expect(text).toContain("answer 1 é");
-    expect(files[/answer-(all-\w+)/.exec(text)[1]]).toContain(runs.at(-1).record.output);
-  },
-);

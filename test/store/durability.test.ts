@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { execa } from "execa";
 import {
@@ -325,4 +325,19 @@ test("runs are stopped when a reload does not bring the extension back", async (
     /killed.*not loaded again after \/reload/s,
   );
   await expectNoChildren(world);
+});
+
+test("an owed folder that cannot be read is named, and runs go on", async ({ world }) => {
+  const first = await world.local({ session: true });
+  const [{ transcriptPath }] = (await first.delegate({ agent: "planner", task: "go" })).results;
+  await first.quit();
+  const owed = join(transcriptPath, "../../owed");
+  rmSync(owed, { recursive: true });
+  world.write(owed, "no folder");
+
+  const pi = await world.local({ session: true, args: ["-c"] });
+  expect((await pi.control("send", "planner-1", "more")).text).toMatch(
+    /completed.*could not be saved to disk/s,
+  );
+  expect(pi.notices().join()).toContain("owed cannot be read");
 });

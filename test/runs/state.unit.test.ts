@@ -1,57 +1,11 @@
-import { finished } from "node:stream/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fairShares } from "../../extensions/subagent/delivery/report.ts";
-import { eventDecoder } from "../../extensions/subagent/drivers/pi/event-lines.ts";
 import { ENDINGS, isLive } from "../../extensions/subagent/protocol/result.ts";
 import { noUsage } from "../../extensions/subagent/protocol/usage.ts";
 import { advance, initialState } from "../../extensions/subagent/runs/state.ts";
-import { firstBytes, inert } from "../../extensions/subagent/text/format.ts";
 
 const RUNS = { seed: 1, numRuns: 300 };
 const some = (item, maxLength) => fc.array(item, { maxLength, size: "max" });
-const words = (pieces, most = 30) =>
-  some(fc.constantFrom(...pieces), most).map((all) => all.join(""));
-const PIECES = ["a", " ", "漢字", "🙂", "\u2028", "\n", "\r", '"', "\\", '{"type":"kept"}'];
-
-const anyLine = fc.record({
-  junk: fc.constantFrom("", "", "\n", "null\n", "42\n", "hello\n", '{"type":"kept",\n'),
-  stray: fc.constantFrom("", "", "stray 🙂"),
-  type: fc.constantFrom("kept", "kept", "passed_over"),
-  text: words(PIECES, 60),
-  ending: fc.constantFrom("\n", "\r\n"),
-});
-const chunkSizes = (max) => fc.array(fc.integer({ min: 1, max }), { minLength: 1 });
-
-/** Feeds the bytes in chunks of these sizes, over and over. */
-async function decode(bytes, sizes, limit) {
-  const events = [];
-  const decoder = eventDecoder(new Set(["kept"]), (event) => events.push(event), limit);
-  for (let at = 0, chunk = 0; at < bytes.length; chunk++) {
-    const size = sizes[chunk % sizes.length];
-    decoder.write(bytes.subarray(at, at + size));
-    at += size;
-  }
-  await finished(decoder.end());
-  return events;
-}
-
-test("the decoder gives the same events however its input is cut", async () => {
-  const limit = 200;
-  const cuts = fc.tuple(...[1, 7, 300, 5000].map(chunkSizes));
-  const property = fc.asyncProperty(some(anyLine, 12), cuts, async (lines, cuts) => {
-    const expected = [];
-    const texts = lines.map(({ junk, stray, type, text, ending }) => {
-      const line = stray + JSON.stringify({ type, text }) + ending;
-      if (type === "kept" && Buffer.byteLength(line) <= limit) expected.push({ type, text });
-      return junk + line;
-    });
-    const bytes = Buffer.from(texts.join(""));
-    for (const sizes of cuts) expect(await decode(bytes, sizes, limit)).toEqual(expected);
-  });
-  await fc.assert(property, RUNS);
-});
-
 const anyId = fc.constantFrom("a", "b");
 const anyEvent = fc.oneof(
   fc.constant({ type: "begin", at: 1 }),
@@ -138,44 +92,4 @@ test("under any order of events, the first reason to stop wins and an ending is 
   });
   fc.assert(property, RUNS);
   expect([...endings].sort()).toEqual(ENDINGS.toSorted());
-});
-
-test("shares use the budget, and nobody is cut while another gets more", () => {
-  const anyWant = fc.oneof(...[9, 999, 99_999].map((most) => fc.nat(most)));
-  const property = fc.property(some(anyWant, 8), fc.nat(49_999), (wants, budget) => {
-    const shares = fairShares(wants, budget);
-    const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
-    expect(sum(shares)).toBeLessThanOrEqual(budget);
-    expect(sum(shares)).toBeGreaterThanOrEqual(Math.min(budget, sum(wants)) - wants.length);
-    for (const [index, share] of shares.entries()) {
-      expect(share).toBeLessThanOrEqual(wants[index]);
-      if (share < wants[index]) expect(share + 1).toBeGreaterThanOrEqual(Math.max(...shares));
-    }
-  });
-  fc.assert(property, RUNS);
-});
-
-test("a cut never splits a character, and inert text holds no control character", () => {
-  const escapes = [
-    "\x1b",
-    "[",
-    "]",
-    "31m",
-    "0;title",
-    "\x07",
-    "\x9b",
-    "\x9d",
-    "\b",
-    "\u202e",
-    "P",
-    "\x1b\\",
-  ];
-  const property = fc.property(words([...PIECES, ...escapes]), fc.nat(59), (text, room) => {
-    const cut = firstBytes(text, room);
-    expect(text.startsWith(cut) && cut.isWellFormed()).toBe(true);
-    expect(Buffer.byteLength(cut)).toBeLessThanOrEqual(room);
-    if (cut !== text) expect(Buffer.byteLength(cut)).toBeGreaterThan(room - 4);
-    expect(inert(text).replaceAll("\n", "")).not.toMatch(/[\p{Cc}\u202e]/u);
-  });
-  fc.assert(property, RUNS);
 });

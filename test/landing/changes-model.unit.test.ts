@@ -142,13 +142,15 @@ test("the tree is always what the model says, and nobody's work is lost", async 
       expect(readCells(root)).toEqual(tree);
     }
 
-    const site = await workspaces.siteOf(root);
+    const workingTree = await workspaces.workingTreeOf(root);
     for (const step of later) {
       const { set } = started[step.run ?? 0];
       const state = step.act === "apply" ? "applied" : "undone";
       if (step.act === "edit") editAsUser(step);
       else if (set.state && (set.state === "applied") === (step.act === "undo")) {
-        const error = await site.change([findChangeSet(set.name)], state).catch((cause) => cause);
+        const error = await workingTree
+          .change([findChangeSet(set.name)], state)
+          .catch((cause) => cause);
         expect(error).toEqual(move(set, state) ? undefined : expect.any(Conflict));
       }
       expect(readCells(root)).toEqual(tree);

@@ -1,0 +1,103 @@
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { Value } from "typebox/value";
+import { parse } from "yaml";
+import { roleSchema } from "../../extensions/subagent/config/role.ts";
+import { parseMarkdownRole, parseRoleList } from "../../extensions/subagent/config/role-files.ts";
+import { parseSettings, settingsSchema } from "../../extensions/subagent/config/settings.ts";
+import { subagentParameters } from "../../extensions/subagent/planning/request.ts";
+import { CHANGE_STATES, STATUSES } from "../../extensions/subagent/protocol/result.ts";
+import { noUsage } from "../../extensions/subagent/protocol/usage.ts";
+import {
+  subagentOutput,
+  subagentsParameters,
+} from "../../extensions/subagent/tools/declarations.ts";
+import { expect, test } from "../harness.ts";
+import { ROOT } from "../rig/world.ts";
+import { BLOCKS, examples, PAGES, read } from "./pages.ts";
+
+const fits = (name, value) => Value.Check(JSON.parse(read(`schemas/${name}.schema.json`)), value);
+
+/** As GitHub makes them from headings. */
+function anchorsIn(page) {
+  const headings = read(page).match(/(?<=^#+ ).+/gm);
+  return headings.map((heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
+  );
+}
+
+test("every example is of a kind that is tested", () => {
+  const kinds = [
+    "js",
+    "js recipe",
+    "json recipe",
+    "json settings",
+    "json subagent",
+    "markdown",
+    "sh",
+    "text",
+    "yaml",
+  ];
+  expect([...new Set(BLOCKS.map((block) => block[1]))].sort()).toEqual(kinds);
+});
+
+test("the role and settings examples load without a problem, and fit the schemas", () => {
+  const lists = [...examples("yaml"), read("agents/agents.yaml")];
+  const files = [
+    ...lists.map((text) => parseRoleList(text, "agents.yaml")),
+    ...examples("markdown").map((text) => parseMarkdownRole(text, "role.md")),
+  ];
+  for (const { entries } of files) {
+    expect(entries).not.toEqual([]);
+    for (const entry of entries)
+      expect(entry).toMatchObject({ role: { name: entry.name }, problems: [] });
+  }
+  for (const text of lists) expect(fits("agents", parse(text)), text).toBe(true);
+  for (const text of examples("json settings")) {
+    expect(parseSettings(text, "settings.json")).toMatchObject({
+      problems: [],
+      settings: JSON.parse(text),
+    });
+    expect(fits("settings", JSON.parse(text)), text).toBe(true);
+  }
+  expect([fits("agents", [{ name: "a", tols: [] }]), fits("settings", { maxDepth: 6 })]).toEqual([
+    false,
+    false,
+  ]);
+});
+
+test("every result field, status, action and state of changes is explained", () => {
+  // A result's type has no schema at run time, so its fields are read from the source.
+  const fields = read("extensions/subagent/protocol/result.ts").match(/(?<=^ {2})\w+(?=\??: )/gm);
+  const { verify } = subagentOutput.properties.results.items.properties;
+  const names = [
+    ...fields.filter((name) => !["results", "tally"].includes(name)),
+    ...Object.keys({ ...verify.properties, ...noUsage(), ...noUsage().cost }),
+    ...STATUSES,
+    ...subagentsParameters.properties.action.enum,
+  ];
+  expect(names).toContain("waitsForUser");
+  expect(names.filter((name) => !read("docs/tools.md").includes(`\`${name}\``))).toEqual([]);
+  for (const state of CHANGE_STATES) expect(read("docs/changes.md")).toContain(`\`${state}\``);
+});
+
+test("every field, setting and parameter is on its page, and every link leads somewhere", () => {
+  const fields = {
+    roles: roleSchema.shape,
+    settings: settingsSchema.shape,
+    tools: subagentParameters.properties,
+  };
+  for (const [page, shape] of Object.entries(fields)) {
+    for (const name of Object.keys(shape)) expect(read(`docs/${page}.md`)).toContain(`\`${name}\``);
+  }
+  for (const page of PAGES) {
+    for (const [link, path, anchor] of read(page).matchAll(/\]\((?!http)([^)#]*)#?([^)]*)\)/g)) {
+      const target = path ? join(dirname(page), path) : page;
+      expect(existsSync(join(ROOT, target)), `${page} ${link}`).toBe(true);
+      if (anchor) expect(anchorsIn(target), `${page} ${link}`).toContain(anchor);
+    }
+  }
+});

@@ -1,0 +1,65 @@
+import { cpSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, gate, statuses, test, until } from "../harness.ts";
+import { ROOT } from "../rig/world.ts";
+
+const background = { agent: "planner", task: "go", background: true };
+const reloads = (world) =>
+  world.extension(
+    "reloads",
+    `pi.registerCommand("again", { handler: (_line, ctx) => ctx.reload() });
+    pi.registerCommand("twice", { handler: (_line, ctx) => Promise.all([ctx.reload(), ctx.reload()]) });`,
+  );
+
+test("two reloads that overlap leave one true result", async ({ world }) => {
+  const answer = gate();
+  world.child = () => answer;
+  const pi = await world.start({ session: true, args: ["-e", reloads(world)] });
+  await pi.delegate(background);
+  await pi.command("/twice");
+  expect(await pi.command("/subagents list")).toContain("planner-1 running");
+  answer.open("FOUND");
+  await until(() => pi.pushes().length > 0);
+  await pi.idle();
+  await pi.prompt("more?");
+  expect(pi.pushes().map(statuses)).toEqual([["completed"]]);
+});
+
+test("after an update, one version serves at a time, in the parent and in its children", async ({
+  world,
+}) => {
+  const installed = join(world.root, "installed");
+  for (const name of ["extensions", "agents", "package.json"])
+    cpSync(join(ROOT, name), join(installed, name), { recursive: true });
+  symlinkSync(join(ROOT, "node_modules"), join(installed, "node_modules"));
+  const update = (file, from, to) => {
+    const path = join(installed, "extensions/subagent", file);
+    expect(readFileSync(path, "utf8")).toContain(from);
+    world.write(path, readFileSync(path, "utf8").replace(from, to));
+  };
+  const held = gate();
+  world.child = ({ last }) => (last.text === "go" ? held : "quick");
+  const pi = await world.start({
+    bare: true,
+    session: true,
+    args: ["-e", installed, "-e", reloads(world)],
+  });
+  const versions = async () => {
+    const { text } = await pi.delegate({ agent: "planner", task: "which" });
+    return [text.includes("] NEW"), world.childRequests.at(-1).system.includes("NEW BRIDGE")];
+  };
+  await pi.delegate(background);
+  await until(() => world.childRequests.length === 1);
+
+  update("delivery/report.ts", "}] $", "}] NEW $");
+  update("child/persona.ts", "= job.guidance", '= "NEW BRIDGE"');
+  expect(await versions()).toEqual([false, false]);
+  await pi.command("/again");
+  expect(await versions()).toEqual([false, false]);
+
+  held.open("FOUND");
+  expect(statuses(await until(() => pi.pushes()[0]))).toEqual(["completed"]);
+  await pi.idle();
+  await pi.command("/again");
+  expect(await versions()).toEqual([true, true]);
+});
