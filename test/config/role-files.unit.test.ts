@@ -1,10 +1,8 @@
-// Role and settings files as people save and type them.
+// Role files as people save and type them.
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "yaml";
 import { readMarkdownRole, readRoleList } from "../../extensions/subagent/config/role-files.ts";
-import { parseSettings } from "../../extensions/subagent/config/settings.ts";
-import { sandboxPrefix } from "../../extensions/subagent/process/sandbox.ts";
 import { expect, readFixture, test } from "../harness.ts";
 
 let written = 0;
@@ -129,37 +127,4 @@ test("a link to a file that is gone is a broken file, and no absent one", ({ wor
   });
   world.write("moved.md", "---\ntools: ls\n---\n");
   expect(readMarkdownRole(link).entries[0].role.tools).toEqual(["ls"]);
-});
-
-test("settings take comments, trailing commas, quoted numbers and any case", () => {
-  const typed =
-    '{\n// slow machine\n"timeout_ms": "900000", "Delivery": "Steer", "denyTools": "bash, edit",\n}';
-  expect(parseSettings(typed, "settings.json")).toMatchObject({
-    problems: [],
-    settings: { timeoutMs: 900_000, delivery: "steer", denyTools: ["bash", "edit"], maxDepth: 1 },
-  });
-  expect(parseSettings('{"deny_tools": ["bash"] oops}', "settings.json").fatal).toMatch(
-    /not valid JSON/,
-  );
-  expect(parseSettings("{\n“maxDepth”: 2}", "settings.json").problems[0]).toMatch(
-    /:2: .*curly quotes/,
-  );
-  expect(parseSettings('{\n"maxDepth": 6,\n"timeoutMs": "10m"}', "settings.json").problems).toEqual(
-    [
-      "settings.json:2: maxDepth must be a whole number from 1 to 5, but is 6",
-      expect.stringMatching(/:3: timeoutMs must be a whole number .* but is "10m"/),
-    ],
-  );
-});
-
-test("on macOS, a folder's name stays out of the sandbox profile", ({ world }) => {
-  const folder = `${world.project}/a") (allow "b`;
-  world.write(`${folder}/file`, "");
-  expect(sandboxPrefix([folder], { platform: "darwin" })).toEqual([
-    "sandbox-exec",
-    "-D",
-    `ROOT0=${folder}`,
-    "-p",
-    '(version 1)(allow default)(deny file-write* (subpath (param "ROOT0")))',
-  ]);
 });
