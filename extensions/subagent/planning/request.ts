@@ -2,16 +2,16 @@
 // and it stays plain for strict providers: no unions, no $ref, no enums but of strings.
 
 import { type Static, Type } from "typebox";
+import {
+  optionalFlag,
+  optionalNumber,
+  optionalText,
+  stringEnum,
+} from "../protocol/schema-fields.ts";
 import { THINKING_CHOICES } from "../protocol/thinking.ts";
 
 export const SHAPE =
   'Use {"agent": "scout", "task": "..."}, or {"tasks": [{"agent": "scout", "task": "..."}, ...]}.';
-
-export const optionalText = (description?: string) => Type.Optional(Type.String({ description }));
-const optionalFlag = (description?: string) => Type.Optional(Type.Boolean({ description }));
-const optionalNumber = (description?: string) => Type.Optional(Type.Number({ description }));
-export const stringEnum = <Value extends string>(values: readonly Value[], description?: string) =>
-  Type.Unsafe<Value>({ type: "string", enum: [...values], description });
 
 const ISOLATIONS = ["none", "worktree"] as const;
 
@@ -68,7 +68,7 @@ export const subagentParameters = Type.Object({
   cleanup: Type.Optional(stringEnum(["keep", "delete"], "The run's files, once delivered")),
 });
 
-/** Taken from a call or a task, though not worth their bytes in the schema. */
+/** Options that a call or a task may have, but that the schema omits to stay small. */
 interface Undeclared {
   fallbackModels?: string[];
   retries?: number;

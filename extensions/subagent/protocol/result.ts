@@ -1,7 +1,9 @@
 // A run as the model, scripts, cards and a run above it see it: one item of `details.results`.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { type Static, Type } from "typebox";
 import { count } from "../text/format.ts";
+import { optionalText, stringEnum } from "./schema-fields.ts";
 import type { RunUsage } from "./usage.ts";
 
 /** The custom message that carries pushed results. */
@@ -24,47 +26,61 @@ export type Status = (typeof STATUSES)[number];
 
 export const CHANGE_STATES = ["applied", "kept", "undone", "discarded"] as const;
 
-export interface Changes {
-  state: (typeof CHANGE_STATES)[number];
-  /** How many files changed. */
-  files: number;
-  /** In lines. */
-  added: number;
-  removed: number;
-}
+/** The fields of a result that scripts can rely on. The `subagent` tool declares them as its output. */
+export const declaredResult = Type.Object({
+  id: Type.String(),
+  round: Type.Number({ description: "1, then one more for each follow-up" }),
+  agent: Type.String(),
+  status: stringEnum(STATUSES),
+  output: Type.String({ description: "The whole answer; partial unless status is completed" }),
+  error: optionalText("Why the run did not complete"),
+  question: optionalText(
+    "With needs_input: what it asks. Answer with the send action of subagents",
+  ),
+  options: Type.Optional(
+    Type.Array(Type.String(), { description: "With needs_input: the answers it proposes" }),
+  ),
+  data: Type.Optional(
+    Type.Unknown({ description: "With outputSchema: the answer as a value that fits it" }),
+  ),
+  verify: Type.Optional(
+    Type.Object({ command: Type.String(), passed: Type.Boolean(), attempts: Type.Number() }),
+  ),
+  cutShort: optionalText("The limit that made it stop and report early"),
+  label: optionalText("With each: the item"),
+  notes: Type.Array(Type.String()),
+  model: Type.String(),
+  usage: Type.Object({
+    totalTokens: Type.Number(),
+    cost: Type.Unknown({ description: "{ total } in dollars, or null" }),
+  }),
+  durationMs: Type.Number(),
+  changedFiles: Type.Array(Type.String()),
+  changes: Type.Optional(
+    Type.Object({
+      state: stringEnum(CHANGE_STATES),
+      files: Type.Number(),
+      added: Type.Number(),
+      removed: Type.Number(),
+    }),
+  ),
+  transcriptPath: Type.String(),
+});
+
+type DeclaredResult = Static<typeof declaredResult>;
+
+/** What a run changed in a git repository. `files` counts files, and the other two count lines. */
+export type Changes = NonNullable<DeclaredResult["changes"]>;
 
 export function describeChanges({ state, files, added, removed }: Changes): string {
   return `${count(files, "file")}, +${added} -${removed}, ${state}`;
 }
 
-export interface RunResult {
-  id: string;
-  /** 1, then one more for each follow-up. */
-  round: number;
-  agent: string;
-  label?: string;
-  /** The start of the task, for display. */
+/** The declared fields, and those that only the display uses. */
+export interface RunResult extends DeclaredResult {
+  /** The start of the task. */
   title: string;
-  status: Status;
-  /** The answer. For any status but `completed`, the text so far. */
-  output: string;
-  error?: string;
-  /** With `needs_input`: what the child asks, and the answers that it proposes. */
-  question?: string;
-  options?: string[];
-  /** With `outputSchema`: the answer as a value. `output` is its JSON. */
-  data?: unknown;
-  verify?: { command: string; passed: boolean; attempts: number };
-  /** The limit, such as `maxTurns`, that made it stop and report early. */
-  cutShort?: string;
-  notes: string[];
-  model: string;
   usage: RunUsage;
-  durationMs: number;
-  changedFiles: string[];
-  /** In a git repository, if it changed anything. */
-  changes?: Changes;
-  transcriptPath: string;
   /** The latest tool calls, oldest first. */
   toolCalls: string[];
   /** What a running child is doing now. */
