@@ -17,26 +17,26 @@ import { objectionToLanding } from "../protocol/permissions.ts";
 import { describeChanges } from "../protocol/result.ts";
 import { refreshChanges } from "../runs/refresh-changes.ts";
 import { listSome, messageOf, oneLine } from "../text/format.ts";
-import { Refusal } from "../util/errors.ts";
+import { Failure, Refusal } from "../util/errors.ts";
 import { findRun } from "./control.ts";
 
-interface Subject {
+interface RunChanges {
   id: string;
-  /** Of all its rounds, oldest first. */
+  /** The change sets of all its rounds, oldest first. */
   sets: ChangeSet[];
   /** The check that its latest round did not pass. */
   failedCheck?: string;
 }
 
-/** A run of this session, or by its full name a set that any session left. */
-function subjectOf(engine: Engine, target: string | undefined): Subject {
+/** The target is a run of this session, or the full name of a change set that any session left. */
+function findChanges(engine: Engine, target: string | undefined): RunChanges {
   const named = target?.includes("@") ? findChangeSet(target) : undefined;
   if (named) return { id: named.name, sets: [named] };
 
   const run = findRun(engine, target);
   const { id, changes, verify } = run.record;
   if (run.live)
-    throw new Error(`${id} is still ${run.record.status}. Wait for it, or stop it first.`);
+    throw new Refusal(`${id} is still ${run.record.status}. Wait for it, or stop it first.`);
 
   const sets = engine.supervisor.registry
     .rounds(id)
@@ -44,30 +44,29 @@ function subjectOf(engine: Engine, target: string | undefined): Subject {
     .filter(({ place }) => place !== "folded");
   const failedCheck = verify?.passed === false ? verify.command : undefined;
   if (sets.length > 0) return { id, sets, failedCheck };
-  throw new Error(
+  throw new Refusal(
     changes?.state === "discarded"
       ? `The changes of ${id} were discarded.`
       : `${id} has no recorded changes.`,
   );
 }
 
-/** Like `subjectOf`, but refuses changes that the caller's permissions do not let it act on. */
-function permittedSubject(
+/** Like `findChanges`, but refuses changes that the caller's permissions do not let it act on. */
+function permittedChanges(
   engine: Engine,
   target: string | undefined,
   outcome: "applied" | "undone" | "discarded",
-): Subject {
-  const subject = subjectOf(engine, target);
+): RunChanges {
+  const found = findChanges(engine, target);
   const { permissions, detours } = engine.host;
   const checkout = detours.at(-1)?.copy;
   const isOwn = ({ name, root }: ChangeSet): boolean =>
     (checkout !== undefined && isWithin(checkout, root)) ||
     engine.supervisor.registry.loaded().some(({ changeSetName }) => changeSetName === name);
 
-  const objection = objectionToLanding(permissions, { areOwn: subject.sets.every(isOwn) });
-  if (objection)
-    throw new Refusal(`The changes of ${subject.id} were not ${outcome}: ${objection}.`);
-  return subject;
+  const objection = objectionToLanding(permissions, { areOwn: found.sets.every(isOwn) });
+  if (objection) throw new Refusal(`The changes of ${found.id} were not ${outcome}: ${objection}.`);
+  return found;
 }
 
 function describe(sets: ChangeSet[]): string {
@@ -79,7 +78,7 @@ export function diffOf(
   engine: Engine,
   target: string | undefined,
 ): { heading: string; patch: string; paths: string[] } {
-  const { id, sets } = subjectOf(engine, target);
+  const { id, sets } = findChanges(engine, target);
   const paths = sets.map(patchPath);
   const whole = paths.map((path) => readFileSync(path, "utf8")).join("");
   const patch = whole.replace(
@@ -103,11 +102,15 @@ async function changeTree(
       place === "applied"
         ? "they conflict with the working tree in"
         : "later work overlaps them in";
-    const cause =
-      error instanceof Conflict
-        ? `${overlap} ${listSome(error.files.map(shownName), 20)}`
-        : messageOf(error);
-    throw new Error(`The changes of ${id} were not ${place}, and the tree is untouched: ${cause}.`);
+    const isConflict = error instanceof Conflict;
+    const reason = isConflict
+      ? `${overlap} ${listSome(error.files.map(shownName), 20)}`
+      : messageOf(error);
+    throw new Failure(
+      isConflict ? "ERR_DELEGATE_CONFLICT" : "ERR_DELEGATE_DISK",
+      `The changes of ${id} were not ${place}, and the tree is untouched: ${reason}.`,
+      { cause: error },
+    );
   }
   const names = sets.map(({ name }) => name);
   refreshChanges(
@@ -119,7 +122,7 @@ async function changeTree(
 }
 
 export async function applyChanges(engine: Engine, target: string | undefined): Promise<string> {
-  const { id, sets, failedCheck } = permittedSubject(engine, target, "applied");
+  const { id, sets, failedCheck } = permittedChanges(engine, target, "applied");
   const own = sets.filter(({ place }) => place !== "applied");
   if (own.length === 0) return `The changes of ${id} are applied already.`;
 
@@ -136,14 +139,14 @@ export async function applyChanges(engine: Engine, target: string | undefined): 
 }
 
 export async function undoChanges(engine: Engine, target: string | undefined): Promise<string> {
-  const { id, sets } = permittedSubject(engine, target, "undone");
+  const { id, sets } = permittedChanges(engine, target, "undone");
   const applied = sets.filter(({ place }) => place === "applied");
   if (applied.length === 0)
-    throw new Error(`The changes of ${id} are not applied, so there is nothing to undo.`);
+    throw new Refusal(`The changes of ${id} are not applied, so there is nothing to undo.`);
 
   const contested = applied.flatMap((set) => set.contested).map(shownName);
   if (contested.length > 0) {
-    throw new Error(
+    throw new Refusal(
       `${id} cannot be undone: another writer may have changed ${listSome(contested, 20)} too. The tree is untouched.`,
     );
   }
@@ -152,10 +155,10 @@ export async function undoChanges(engine: Engine, target: string | undefined): P
 }
 
 export function discardChanges(engine: Engine, target: string | undefined): string {
-  const { id, sets } = permittedSubject(engine, target, "discarded");
+  const { id, sets } = permittedChanges(engine, target, "discarded");
   const doomed = sets.filter(({ place }) => place !== "applied");
   if (doomed.length === 0)
-    throw new Error(`The changes of ${id} are applied. Use undo to take them out.`);
+    throw new Refusal(`The changes of ${id} are applied. Use undo to take them out.`);
 
   for (const set of doomed) deleteChangeSet(set);
   for (const run of engine.supervisor.registry.loaded()) {

@@ -11,7 +11,7 @@ import type { Conversation } from "../host/conversation.ts";
 import { withoutResumes } from "../protocol/requests.ts";
 import { noUsage } from "../protocol/usage.ts";
 
-/** Old token counts go: after a compaction they would make the child compact again at once. */
+/** Old token counts are dropped, because after a compaction they would make the child compact again at once. */
 export function asHistory(messages: AgentMessage[]): Message[] {
   return convertToLlm(withoutResumes(messages)).map((message) => {
     if (message.role === "assistant") return { ...message, usage: noUsage() };

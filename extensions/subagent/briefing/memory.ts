@@ -6,6 +6,7 @@ import { configDir, isWithin } from "../config/paths.ts";
 import type { Role } from "../config/role.ts";
 import { KB } from "../text/format.ts";
 import { nameKey, slug } from "../text/names.ts";
+import { Refusal } from "../util/errors.ts";
 
 const MAX_NOTES_BYTES = 16 * KB;
 
@@ -21,7 +22,7 @@ export function memoryFile(role: Role, project: string): string {
   if (role.memory === "project") {
     const file = join(project, CONFIG_DIR_NAME, "agent-memory", name);
     if (!staysInProject(file, project))
-      throw new Error(`${file} is a link that leaves the project. Remove the link.`);
+      throw new Refusal(`${file} is a link that leaves the project. Remove the link.`);
     return file;
   }
   if (role.memory === "user") return join(configDir(), "memory", name);

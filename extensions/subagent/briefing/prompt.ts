@@ -8,11 +8,12 @@ const PREVIOUS = "{previous}";
 export interface Assignment {
   task: string;
   context?: string;
-  /** It joins the context only at the start, so that a thousand runs can share one. */
+  /** It is added to `context` only when the run starts, so that a thousand runs can share that string. */
   item?: string;
 }
 
-export interface Situation {
+/** The facts about a run that its child is told. */
+export interface GuidanceOptions {
   readOnly: boolean;
   /** Levels of delegation that remain below the child. */
   levelsBelow: number;
@@ -39,7 +40,7 @@ export function withPreviousAnswer(assignment: Assignment, answer: string): Assi
   const { task, context } = assignment;
   if (!task.includes(PREVIOUS) && !context?.includes(PREVIOUS))
     return { ...assignment, context: paragraphs(context, answer) };
-  // A function, so that `$&` in the answer stays text.
+  // The replacement is a function, so that `$&` in the answer stays text.
   return {
     ...assignment,
     task: task.replaceAll(PREVIOUS, () => answer),
@@ -61,21 +62,21 @@ export function firstMessage(
   return paragraphs(background && tagged("context", background), task);
 }
 
-function howToAnswer({ schema, canSubmit }: Situation): string {
+function howToAnswer({ schema, canSubmit }: GuidanceOptions): string {
   if (!schema) return "Only your last message is passed back, so make it complete.";
   if (canSubmit)
     return `Hand in your answer with the ${SUBMIT_TOOL} tool. Nothing else is passed back.`;
   return `Your last message must be JSON alone, and fit this JSON Schema:\n${JSON.stringify(schema)}`;
 }
 
-export function guidance(situation: Situation): string {
+export function guidance(options: GuidanceOptions): string {
   const { readOnly, levelsBelow, notes, canRemember, canAsk, isIsolated, discardsWrites, verify } =
-    situation;
+    options;
   return paragraphs(
     canAsk
       ? `Another agent handed you this task. If you cannot go on without its decision, use ${QUESTION_TOOL}.`
       : "Another agent handed you this task, and nobody can answer questions while you work.",
-    howToAnswer(situation),
+    howToAnswer(options),
     verify.length > 0 &&
       `When you have answered, your work is checked with: ${verify.join(" && ")}`,
     readOnly && "You are read-only: do not create, change or delete files in the project.",
@@ -95,13 +96,13 @@ export function guidance(situation: Situation): string {
 /** A fork and an outside agent keep their system prompt, so the role comes with the first message. */
 export function roleAsMessage(
   systemPrompt: string,
-  situation: string,
+  guidanceText: string,
   forkTools?: string[],
 ): string {
   const forked =
     "You are now a subagent, forked from the conversation above. Do only the task below.";
   const tools = `Tools that you may use: ${forkTools?.join(", ") || "none"}. Any other is refused.`;
-  return tagged("role", paragraphs(forkTools && `${forked} ${tools}`, systemPrompt, situation));
+  return tagged("role", paragraphs(forkTools && `${forked} ${tools}`, systemPrompt, guidanceText));
 }
 
 /** An earlier conversation as text, for an outside agent that cannot load it. */

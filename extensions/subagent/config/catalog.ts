@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { listSome, oneLine } from "../text/format.ts";
 import { didYouMean, findName, nameKey } from "../text/names.ts";
+import { Refusal } from "../util/errors.ts";
 import { COPILOT_ENDING } from "./dialects/folders.ts";
 import { resolveRoles } from "./extends.ts";
 import { problemAt } from "./files.ts";
@@ -23,10 +24,10 @@ export interface Catalog extends LoadedSettings {
   /** The names that may be used here, or `*`. */
   allowed: string[];
   /** The files and folders that it comes from, those that are absent included. */
-  places: string[];
+  paths: string[];
 }
 
-/** Who asks for roles. */
+/** What decides which roles a pi can see and use. */
 export interface RoleScope {
   projectDir: string;
   isTrusted(): boolean;
@@ -49,16 +50,16 @@ export function userRoleFolders(settings: Settings): string[] {
 function readSources(
   settings: Settings,
   trustedProject: string | undefined,
-): { sources: RoleFile[][]; places: string[] } {
-  const places: string[] = [];
+): { sources: RoleFile[][]; paths: string[] } {
+  const paths: string[] = [];
   const fromLists = (files: string[]): RoleFile[] => {
-    places.push(...files);
+    paths.push(...files);
     return files.flatMap((file) => readRoleList(file) ?? []);
   };
   const fromFolder = (folder: string): RoleFile[] => {
     const visited = new Set<string>();
     const files = rolesBelow(folder, visited);
-    places.push(folder, ...visited);
+    paths.push(folder, ...visited);
     return files;
   };
 
@@ -72,7 +73,7 @@ function readSources(
       fromFolder(join(trustedProject, "agents")),
       fromLists(listFilesIn(trustedProject)),
     );
-  return { sources, places };
+  return { sources, paths };
 }
 
 function problemsIn(source: RoleFile[]): string[] {
@@ -96,7 +97,7 @@ export function loadCatalog(scope: RoleScope): Catalog {
   const hasProjectRoles = hasRoleFiles(project);
   const trusted = hasProjectRoles && scope.isTrusted();
 
-  const { sources, places } = readSources(loaded.settings, trusted ? project : undefined);
+  const { sources, paths } = readSources(loaded.settings, trusted ? project : undefined);
   const files = sources.flat();
   const found = files.flatMap((file) => file.entries);
   const entries = resolveRoles(found.filter(({ name }) => nameKey(name)));
@@ -104,7 +105,7 @@ export function loadCatalog(scope: RoleScope): Catalog {
   const warnings = [
     ...loaded.problems,
     ...files.flatMap((file) => file.failure ?? []),
-    // One of these may be meant to override a role, which then runs as it was.
+    // A broken role without a name may be meant to override another, which then runs unchanged.
     ...found.filter(({ name }) => !name).flatMap((entry) => entry.problems),
   ];
   const problems = [
@@ -123,7 +124,7 @@ export function loadCatalog(scope: RoleScope): Catalog {
     problems: [...new Set(problems)],
     withheld: hasProjectRoles && !trusted,
     allowed: scope.allowAgents ?? loaded.settings.allowAgents,
-    places: [join(configDir(), "settings.json"), ...places],
+    paths: [join(configDir(), "settings.json"), ...paths],
   };
 }
 
@@ -143,11 +144,11 @@ export function findRole(catalog: Catalog, name: string): Role {
     catalog.entries.get(nameKey(name.replace(COPILOT_ENDING, "")));
   if (entry?.role && isAllowed(catalog, entry.name)) return entry.role;
   if (entry?.switchedOffIn)
-    throw new Error(
+    throw new Refusal(
       `The role "${entry.name}" is switched off in ${withTilde(entry.switchedOffIn)}.`,
     );
   if (entry && !entry.role)
-    throw new Error(`The role "${entry.name}" is broken. Mend it: ${entry.problems.join("; ")}`);
+    throw new Refusal(`The role "${entry.name}" is broken. Mend it: ${entry.problems.join("; ")}`);
 
   const usable = usableRoles(catalog).map((role) => role.name);
   const cause = entry
@@ -159,5 +160,5 @@ export function findRole(catalog: Catalog, name: string): Role {
   ];
   if (catalog.withheld)
     lines.push("The project's own roles load only once the user trusts it (/trust or --approve).");
-  throw new Error(lines.join("\n"));
+  throw new Refusal(lines.join("\n"));
 }

@@ -23,8 +23,8 @@ const SYNONYMS = new Map([
   ["thinking", "thinkingLevel"],
   ["prompt", "systemPrompt"],
 ]);
-/** Names that people guess for a restriction. Passed over, it would leave the role with more. */
-const GUESSES: [key: RegExp, field: string][] = [
+/** Names that people guess for a restriction. Ignoring one would leave the role unrestricted. */
+const MISNAMED_RESTRICTIONS: [key: RegExp, field: string][] = [
   [/^(?=.*tool).*(deny|denied|disallow|disable|exclude|block|forbid)/, "denyTools"],
   [/^(allow|enabled?|included?|permitted)tools$|^toolsallow/, "tools"],
   [/^max(cost|budget)/, "maxCostUsd"],
@@ -51,7 +51,7 @@ export function isField(typed: string): boolean {
 }
 
 function probablyMeant(typed: string): string | undefined {
-  const guess = GUESSES.find(([key]) => key.test(nameKey(typed)));
+  const guess = MISNAMED_RESTRICTIONS.find(([key]) => key.test(nameKey(typed)));
   return nearMiss(typed, [...FIELDS, ...SPELT_ELSEWHERE]) ?? guess?.[1];
 }
 

@@ -3,6 +3,7 @@
 import { dirname } from "node:path";
 import { messageOf } from "../text/format.ts";
 import { didYouMean, nameKey } from "../text/names.ts";
+import { Refusal } from "../util/errors.ts";
 import { problemAt } from "./files.ts";
 import { resolveTyped } from "./paths.ts";
 import type { Role, RoleEntry } from "./role.ts";
@@ -42,15 +43,15 @@ export function resolveRoles(found: RoleEntry[]): Map<string, RoleEntry> {
       .findLast((earlier) => nameKey(earlier.name) === key);
   };
 
-  /** Throws the reason why it cannot be had. */
+  /** The role with the fields that it inherits. Throws if a role that it extends cannot be used. */
   const filledIn = (entry: RoleEntry, trail: RoleEntry[]): Role => {
     const { role, given = [] } = entry;
     if (!role)
-      throw new Error(
+      throw new Refusal(
         `it extends "${entry.name}", which is ${entry.switchedOffIn ? "switched off" : "broken"}`,
       );
     if (trail.includes(entry))
-      throw new Error(
+      throw new Refusal(
         `extends goes in a circle: ${[...trail, entry].map(({ name }) => name).join(" → ")}`,
       );
     if (!role.extends) return role;
@@ -58,7 +59,7 @@ export function resolveRoles(found: RoleEntry[]): Map<string, RoleEntry> {
     const base = baseOf(entry, role.extends);
     if (base) return onTopOf(filledIn(base, [...trail, entry]), role, given);
     const others = [...latest.values()].filter((other) => other !== entry).map(({ name }) => name);
-    throw new Error(
+    throw new Refusal(
       `there is no role "${role.extends}" to extend${didYouMean(role.extends, others)}`,
     );
   };

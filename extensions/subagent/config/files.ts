@@ -1,5 +1,6 @@
 import { readFileSync, readlinkSync, statSync } from "node:fs";
 import { MB, messageOf } from "../text/format.ts";
+import { Refusal } from "../util/errors.ts";
 import { withTilde } from "./paths.ts";
 
 const MAX_FILE_BYTES = MB;
@@ -12,7 +13,7 @@ export function lineAt(text: string, offset: number): number {
   return text.slice(0, offset).split("\n").length;
 }
 
-/** Parsers blame something else for what comes along with text from a web page or a chat. */
+/** Names a stray character from a web page or a chat, for which parsers give a misleading error. */
 export function pastedMistake(text: string, line: number): string | undefined {
   const blamed = text.split("\n")[line - 1] ?? "";
   if (/^\s*```/.test(blamed)) return "remove the ``` lines";
@@ -42,13 +43,13 @@ function decode(bytes: Buffer): string | undefined {
 
 function readText(path: string): string {
   const stats = statSync(path);
-  if (!stats.isFile()) throw new Error("is not a regular file");
+  if (!stats.isFile()) throw new Refusal("is not a regular file");
   if (stats.size > MAX_FILE_BYTES)
-    throw new Error("is over the limit of 1 MB for a role or settings file");
+    throw new Refusal("is over the limit of 1 MB for a role or settings file");
   const text = decode(readFileSync(path));
   // UTF-16 without a byte-order mark decodes, with a NUL beside each letter.
   if (text === undefined || text.includes("\0"))
-    throw new Error("is not UTF-8 text; save it as UTF-8");
+    throw new Refusal("is not UTF-8 text; save it as UTF-8");
   return text.replace(/\r\n?/g, "\n");
 }
 

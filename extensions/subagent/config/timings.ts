@@ -1,4 +1,4 @@
-/** The waits that are no setting. Tests pass in shorter ones. */
+/** The waits that users cannot set. Tests pass in shorter ones. */
 export const TIMINGS = {
   /** Between SIGTERM and SIGKILL. */
   graceMs: 5000,
@@ -8,7 +8,7 @@ export const TIMINGS = {
   lingerMs: 10_000,
   /** How long such a process gets to start afresh, before a new one takes its place. */
   renewWaitMs: 5000,
-  /** A turn that ends sooner than this boots no child ahead. */
+  /** No child is prestarted for a turn that ends sooner than this. */
   silenceMs: 150,
   /** How long runs outlast a `/reload` that does not bring this extension back. */
   reloadWaitMs: 30_000,

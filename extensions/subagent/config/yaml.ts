@@ -2,6 +2,7 @@
 
 import { type Document, isCollection, isMap, isNode, isPair, isScalar, parseDocument } from "yaml";
 import { messageOf } from "../text/format.ts";
+import { Refusal } from "../util/errors.ts";
 import { lineAt, pastedMistake } from "./files.ts";
 
 export type Path = (string | number)[];
@@ -13,12 +14,13 @@ export interface Yaml {
   holdsAnchor(key: string): boolean;
 }
 
-export class YamlError extends Error {
+export class YamlError extends Refusal {
   constructor(
     message: string,
     readonly line: number,
+    options?: ErrorOptions,
   ) {
-    super(message);
+    super(message, options);
   }
 }
 
@@ -61,6 +63,7 @@ export function parseYaml(source: string): Yaml {
     throw new YamlError(
       `unusable YAML alias: ${messageOf(cause)}`,
       lineAt(source, source.search(/[\s[,]\*/) + 1),
+      { cause },
     );
   }
 }

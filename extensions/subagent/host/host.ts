@@ -38,7 +38,7 @@ export class Host {
     this.trust = new Trust(this.link, this.flags.projectTrustOverride);
   }
 
-  /** The engine brings this code along. */
+  /** Adds the parts that load with the engine, and not when pi starts. */
   complete(Kind: typeof Facets): void {
     this.loadedFacets ??= new Kind(this.link, this.coordinator);
   }
@@ -142,7 +142,7 @@ export class Host {
     this.link.resume();
   }
 
-  /** For the engine of an older version, which has to be closed. */
+  /** Gives pi's handles to the engine of an older version, which needs them in order to close. */
   lendHandles(borrower: object): void {
     Object.assign(borrower, { pi: this.link.pi, ctx: this.link.ctx });
   }
@@ -150,7 +150,7 @@ export class Host {
   /** After a reload, goes on with the handles that a newer host was given. */
   takeHandlesOf({ link }: Host): void {
     this.link.attach(link.pi, link.ctx);
-    // pi took down every dialog, and told nobody.
+    // A reload closes every dialog without sending an event.
     this.noteScreenTaken(false);
   }
 

@@ -6,11 +6,13 @@ import type { Role } from "../config/role.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Boot } from "../drivers/driver.ts";
 import { GATEWAYS } from "../host/tools.ts";
-import type { Surroundings } from "./plan.ts";
+import { Refusal } from "../util/errors.ts";
+import type { PlanningContext } from "./plan.ts";
 import { replacingExtensions } from "./shared-tools.ts";
-import { excludedByFlags, mayDelegate } from "./tools.ts";
+import { excludedByFlags } from "./tool-denials.ts";
+import { mayDelegate } from "./tools.ts";
 
-export interface BootWish {
+export interface BootOptions {
   /** Unknown while the model is still writing the call. */
   role: Role | undefined;
   cwd: string;
@@ -18,11 +20,11 @@ export interface BootWish {
 }
 
 export function chooseBoot(
-  { role, cwd, fork }: BootWish,
+  { role, cwd, fork }: BootOptions,
   settings: Settings,
-  around: Surroundings,
+  context: PlanningContext,
 ): Boot {
-  const { host } = around;
+  const { host } = context;
   const listed = [
     ...settings.extensions.map((source) => extensionSource(source, configDir())),
     ...(role?.extensions.map((source) => extensionSource(source, dirname(role.file))) ?? []),
@@ -31,16 +33,16 @@ export function chooseBoot(
   const gateways = host.tools.gateways().flatMap((name) => GATEWAYS[name] ?? []);
 
   // A sandbox reads its rules from the folder that pi starts in, so that has to be the project's.
-  const takesExtensions = !role || !around.drivers.abilities(role).bringsOwnTools;
+  const takesExtensions = !role || !context.drivers.abilities(role).bringsOwnTools;
   const bootFolder = takesExtensions && replacing.length > 0 ? host.projectDir : cwd;
   return {
     cwd: bootFolder,
     trusted: host.trust.covers(bootFolder),
-    // The first to register a tool has it.
+    // The first extension to register a tool keeps it, so replacements load first.
     extensions: [...new Set([...replacing, ...listed, ...gateways])],
     flags: host.tools.flagsOf([...replacing, ...listed]),
     excludedTools: excludedByFlags(host),
-    delegates: role !== undefined && mayDelegate(role, settings, around),
+    delegates: role !== undefined && mayDelegate(role, settings, context),
     sessionId: fork ? host.conversation.id : undefined,
   };
 }
@@ -48,7 +50,7 @@ export function chooseBoot(
 export function checkExtensions({ extensions }: Boot): void {
   const missing = extensions.find((source) => isAbsolute(source) && !existsSync(source));
   if (missing) {
-    throw new Error(
+    throw new Refusal(
       `The extension ${missing} does not exist. Mend "extensions" in the role or in the settings.`,
     );
   }

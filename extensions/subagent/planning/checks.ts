@@ -2,7 +2,8 @@
 
 import type { Role } from "../config/role.ts";
 import { SOURCE } from "../update/source.ts";
-import type { CommandKind, Surroundings } from "./plan.ts";
+import { Refusal } from "../util/errors.ts";
+import type { CommandKind, PlanningContext } from "./plan.ts";
 import type { Task } from "./tasks.ts";
 
 export interface AnswerShape {
@@ -30,10 +31,10 @@ export function chooseCommands(
   kind: CommandKind,
   task: Task,
   role: Role,
-  { host, drivers }: Surroundings,
+  { host, drivers }: PlanningContext,
 ): string[] {
   if (task[kind] && !host.tools.has("bash")) {
-    throw new Error(
+    throw new Refusal(
       `${kind} runs a shell command, so it is refused while you do not have bash yourself.`,
     );
   }
@@ -42,7 +43,7 @@ export function chooseCommands(
   const { cannot } = drivers.abilities(role);
   if (commands.length > 0 && cannot.beSandboxed) {
     const purpose = kind === "verify" ? "judge" : "prepare";
-    throw new Error(
+    throw new Refusal(
       `${kind} cannot ${purpose} the work of ${role.name}, as it ${cannot.beSandboxed}.`,
     );
   }

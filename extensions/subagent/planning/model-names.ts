@@ -4,7 +4,7 @@ import type { Api, Model } from "@earendil-works/pi-ai";
 import { closest } from "fastest-levenshtein";
 import { type Models, modelName } from "../host/models.ts";
 
-/** Role files of other agents ask for a cheap model with this. In an id, it marks a dear one. */
+/** Role files of other agents ask for a cheap model with this. In a model's id, it marks an expensive one. */
 const NO_FAMILY = "fast";
 
 const OTHER_PROVIDER = "from another provider than the parent's";

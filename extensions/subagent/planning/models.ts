@@ -9,8 +9,9 @@ import { type Models, modelName } from "../host/models.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import { THINKING_LEVELS, type ThinkingChoice } from "../protocol/thinking.ts";
 import { oneLine } from "../text/format.ts";
+import { Refusal } from "../util/errors.ts";
 import { findModel, type Match, nearestModel } from "./model-names.ts";
-import type { Surroundings } from "./plan.ts";
+import type { PlanningContext } from "./plan.ts";
 
 export interface ModelWish {
   model?: string;
@@ -21,7 +22,7 @@ export interface ModelWish {
 
 interface Tier extends ModelWish {
   where: string;
-  /** A `provider/id` that the user wrote down is no wish to fall back from. */
+  /** The user wrote it, so the run is refused if it names a `provider/id` that is not available. */
   isStrict: boolean;
 }
 
@@ -68,7 +69,7 @@ function firstAvailable(tiers: Tier[], models: Models): Found {
 
     const { name } = splitLevel(tier.model);
     if (tier.isStrict && name.includes("/")) {
-      throw new Error(`${missed.at(-candidates.length)}. ${nearestModel(name, models)}`);
+      throw new Refusal(`${missed.at(-candidates.length)}. ${nearestModel(name, models)}`);
     }
   }
   return { missed, notes: [] };
@@ -121,7 +122,7 @@ export function chooseModel(
   call: ModelWish,
   role: Role,
   settings: Settings,
-  { host: { models }, drivers }: Surroundings,
+  { host: { models }, drivers }: PlanningContext,
 ): { choice?: ModelChoice; ownChoice?: OwnChoice; fallbacks: ModelChoice[]; notes: Note[] } {
   if (drivers.abilities(role).ownModel)
     return { ownChoice: chooseOwnModel(call, role), fallbacks: [], notes: [] };
@@ -140,7 +141,7 @@ export function chooseModel(
   ];
   const found = firstAvailable(tiers, models);
   const model = found.model ?? models.current();
-  if (!model) throw new Error("No model is selected. Choose one with /model.");
+  if (!model) throw new Refusal("No model is selected. Choose one with /model.");
 
   const levels = tiers.map(
     (tier) => tier.thinkingLevel ?? (tier === found.tier ? found.level : undefined),

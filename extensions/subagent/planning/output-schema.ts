@@ -6,11 +6,12 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import formats from "ajv-formats";
 import { isRecord } from "../text/calls.ts";
 import { KB, messageOf, oneLine } from "../text/format.ts";
+import { Refusal } from "../util/errors.ts";
 import type { AnswerShape } from "./checks.ts";
 
 const MAX_SCHEMA_BYTES = 64 * KB;
 const MOST_REASONS = 10;
-/** A pattern can take for ever, and this is the user's own pi. */
+/** A schema's regular expression can run for ever, which would freeze the user's own pi. */
 const VALIDATION_MS = 2000;
 
 type Node = Record<string, unknown>;
@@ -72,18 +73,20 @@ function checkDemandsSomething(schema: Node, ajv: Pick<Ajv, "RULES" | "getKeywor
   const keys = Object.keys(schema);
   const unknown = keys.find((key) => !ajv.RULES.keywords[key]);
   if (unknown === undefined || keys.some((key) => ajv.getKeyword(key))) return;
-  throw new Error(
+  throw new Refusal(
     `"${unknown}" is no keyword, and any answer would fit. Start with {"type": "object", "properties": ...}`,
   );
 }
 
 function compile(text: string): AnswerShape {
-  if (Buffer.byteLength(text) > MAX_SCHEMA_BYTES) throw new Error("it is over the limit of 64 KB");
+  if (Buffer.byteLength(text) > MAX_SCHEMA_BYTES)
+    throw new Refusal("it is over the limit of 64 KB");
   const parsed: unknown = JSON.parse(text);
-  if (!isRecord(parsed)) throw new Error("it must be an object");
+  if (!isRecord(parsed)) throw new Refusal("it must be an object");
 
   const { $schema, $async, ...schema } = parsed;
-  if (isEndless(schema)) throw new Error("it refers to itself without end, so no answer could fit");
+  if (isEndless(schema))
+    throw new Refusal("it refers to itself without end, so no answer could fit");
 
   const isRecent = $schema
     ? /20(19|20)/.test(String($schema))
@@ -108,6 +111,9 @@ export function compileShape(text: string): AnswerShape {
   try {
     return compile(text);
   } catch (error) {
-    throw new Error(`outputSchema is not a valid JSON Schema: ${oneLine(messageOf(error), 400)}.`);
+    throw new Refusal(
+      `outputSchema is not a valid JSON Schema: ${oneLine(messageOf(error), 400)}.`,
+      { cause: error },
+    );
   }
 }

@@ -3,26 +3,26 @@
 import type { Role } from "../config/role.ts";
 import { narrow, type Permissions } from "../protocol/permissions.ts";
 import { matchesTool } from "../protocol/tool-policy.ts";
-import type { Surroundings } from "./plan.ts";
+import type { PlanningContext } from "./plan.ts";
 import { CHANGING_TOOLS, inPiNames } from "./tool-names.ts";
 
 /** Without `cwd` and `isIsolated`, these are the permissions of a run in the caller's own folder. */
 export function permissionsFor(
   role: Role,
-  around: Surroundings,
-  { cwd = around.host.workingDir, isIsolated = false } = {},
+  context: PlanningContext,
+  { cwd = context.host.workingDir, isIsolated = false } = {},
 ): Permissions {
-  const { host } = around;
+  const { host } = context;
   const writersScope = isIsolated ? "checkout" : "anywhere";
   return narrow(host.permissions, {
     writeScope: role.readOnly ? "nowhere" : writersScope,
-    hasWritingTools: hasWritingTools(role, around),
+    hasWritingTools: hasWritingTools(role, context),
     requiresSandbox: role.sandbox === "require",
     guardedFolders: [host.workingDir, cwd],
   });
 }
 
-function hasWritingTools(role: Role, { drivers }: Surroundings): boolean {
+function hasWritingTools(role: Role, { drivers }: PlanningContext): boolean {
   const { bringsOwnTools, cannot } = drivers.abilities(role);
   // An agent that no sandbox can reach works on another machine's files.
   if (cannot.beSandboxed) return false;

@@ -13,12 +13,13 @@ import { inCheckout } from "../protocol/detours.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import { canWrite } from "../protocol/permissions.ts";
 import { oneLine } from "../text/format.ts";
+import { Refusal } from "../util/errors.ts";
 import { checkExtensions, chooseBoot } from "./boot.ts";
 import { chooseCommands, chooseShape } from "./checks.ts";
 import { checkInPlace, checkIsolation, wantsIsolation } from "./isolation.ts";
 import { chooseModel } from "./models.ts";
 import { permissionsFor } from "./permissions.ts";
-import type { Plan, Surroundings } from "./plan.ts";
+import type { Plan, PlanningContext } from "./plan.ts";
 import { chooseSandbox } from "./sandbox.ts";
 import { wantedFromParent } from "./shared-tools.ts";
 import { chooseSkills } from "./skills.ts";
@@ -31,44 +32,44 @@ export type PlannedOptions = Omit<Plan, "task" | "assignment" | "label" | "attac
 export async function planOptions(
   task: Task,
   catalog: Catalog,
-  around: Surroundings,
+  context: PlanningContext,
 ): Promise<PlannedOptions> {
   const { settings } = catalog;
-  const { host, drivers } = around;
+  const { host, drivers } = context;
   const role = findRole(catalog, task.agent);
   const abilities = drivers.abilities(role);
   checkAbilities(task, role, abilities);
 
   const cwd = workingFolder(task, host);
   const limits = chooseLimits(task, role, settings);
-  const boot = chooseBoot({ role, cwd, fork: task.fork }, settings, around);
+  const boot = chooseBoot({ role, cwd, fork: task.fork }, settings, context);
   if (!abilities.bringsOwnTools) checkExtensions(boot);
 
   const shape = await chooseShape(task, role);
-  const setup = chooseCommands("setup", task, role, around);
-  const verify = chooseCommands("verify", task, role, around);
+  const setup = chooseCommands("setup", task, role, context);
+  const verify = chooseCommands("verify", task, role, context);
   const skills = chooseSkills(role, host);
 
-  const isRival = task.race === true && canWrite(permissionsFor(role, around));
-  const isIsolated = isRival || wantsIsolation(task.isolation, role, settings, around);
-  if (isIsolated) await checkIsolation(role, cwd, around);
-  else checkInPlace(task, role, around);
-  const permissions = permissionsFor(role, around, { cwd, isIsolated });
+  const isRival = task.race === true && canWrite(permissionsFor(role, context));
+  const isIsolated = isRival || wantsIsolation(task.isolation, role, settings, context);
+  if (isIsolated) await checkIsolation(role, cwd, context);
+  else checkInPlace(task, role, context);
+  const permissions = permissionsFor(role, context, { cwd, isIsolated });
 
   const origin = host.gates.origin(settings.parentGates);
   await host.tools.waitForMcp(wantedFromParent(role, settings));
 
   const memory = chooseMemory(role, host);
-  const tools = chooseTools(role, settings, around, {
+  const tools = chooseTools(role, settings, context, {
     hasMemory: memory.file !== undefined,
     permissions,
     fork: task.fork,
     hasShape: shape !== undefined,
   });
-  const model = chooseModel(task, role, settings, around);
+  const model = chooseModel(task, role, settings, context);
   const sandbox = await chooseSandbox(
     { role, tools, permissions, cwd, isIsolated, setup, verify },
-    around,
+    context,
   );
 
   return {
@@ -103,13 +104,13 @@ export async function planOptions(
 function checkAbilities(task: Task, role: Role, { cannot }: Abilities): void {
   const { name } = role;
   if (role.remoteCwd && !role.command) {
-    throw new Error(
+    throw new Refusal(
       `The role ${name} cannot run: remoteCwd needs command, or it would work on this machine.`,
     );
   }
-  if (task.fork && cannot.fork) throw new Error(`${name} ${cannot.fork}. Use context.`);
+  if (task.fork && cannot.fork) throw new Refusal(`${name} ${cannot.fork}. Use context.`);
   if (task.attachments && cannot.takeAttachments) {
-    throw new Error(
+    throw new Refusal(
       `Attachments do not reach ${name}, as it ${cannot.takeAttachments}. Use context.`,
     );
   }
@@ -119,13 +120,13 @@ function checkAbilities(task: Task, role: Role, { cannot }: Abilities): void {
 function workingFolder(task: Task, host: Host): string {
   const cwd = inCheckout(resolveTyped(host.workingDir, task.cwd ?? "."), host.detours);
   if (!isFolder(cwd))
-    throw new Error(`cwd ${oneLine(cwd, 300)} does not exist, or is not a folder.`);
+    throw new Refusal(`cwd ${oneLine(cwd, 300)} does not exist, or is not a folder.`);
   return cwd;
 }
 
 function chooseLimits(task: Task, role: Role, settings: Settings): Plan["limits"] {
   const timeoutMs = task.timeoutMs ?? role.timeoutMs ?? settings.timeoutMs;
-  if (timeoutMs < 0) throw new Error("timeoutMs must be 0 (no limit) or more.");
+  if (timeoutMs < 0) throw new Refusal("timeoutMs must be 0 (no limit) or more.");
 
   // A task can lower the user's limit on cost, and never raise it.
   const costLimits = [task.maxCostUsd, role.maxCostUsd ?? settings.maxCostUsd].filter(

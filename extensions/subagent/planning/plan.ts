@@ -62,8 +62,8 @@ export interface Plan {
   readonly notes: readonly Note[];
 }
 
-/** What planning looks at. */
-export interface Surroundings {
+/** The services that planning consults. */
+export interface PlanningContext {
   host: Host;
   drivers: Pick<Driver, "abilities">;
   sandbox: Sandbox;

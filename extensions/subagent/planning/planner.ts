@@ -8,7 +8,7 @@ import { type Note, note } from "../protocol/notes.ts";
 import { nameKey } from "../text/names.ts";
 import { Refusal } from "../util/errors.ts";
 import { wantsIsolation, withChainIsolation } from "./isolation.ts";
-import type { Plan, Surroundings } from "./plan.ts";
+import type { Plan, PlanningContext } from "./plan.ts";
 import { type PlannedOptions, planOptions } from "./plan-options.ts";
 import type { SubagentRequest } from "./request.ts";
 import { notesOnRequest, type Task, tasksOf } from "./tasks.ts";
@@ -18,7 +18,7 @@ const MOST_CONFIG_WARNINGS = 3;
 /** `remarks` are the caller's own notes on the request. */
 export async function planRequest(
   request: SubagentRequest,
-  around: Surroundings,
+  around: PlanningContext,
   remarks: Note[] = [],
 ): Promise<Plan[]> {
   return planTasks(tasksOf(request), around, [...notesOnRequest(request), ...remarks], request);
@@ -26,7 +26,7 @@ export async function planRequest(
 
 export async function planTasks(
   tasks: Task[],
-  around: Surroundings,
+  around: PlanningContext,
   remarks: Note[],
   call: Pick<SubagentRequest, "chain" | "maxCostUsd"> = {},
 ): Promise<Plan[]> {

@@ -9,7 +9,7 @@ import { type Note, note } from "../protocol/notes.ts";
 import { isReadOnly } from "../protocol/permissions.ts";
 import { permitsTool, SHELLS } from "../protocol/tool-policy.ts";
 import { Refusal } from "../util/errors.ts";
-import type { Plan, Surroundings } from "./plan.ts";
+import type { Plan, PlanningContext } from "./plan.ts";
 
 export interface SandboxChoice {
   /** The words to put before each of its commands. Its own checkout, if it has one, stays writable. */
@@ -26,12 +26,12 @@ type SandboxNeed = Pick<
 
 export async function chooseSandbox(
   need: SandboxNeed,
-  around: Surroundings,
+  context: PlanningContext,
 ): Promise<SandboxChoice> {
   const { role, permissions, cwd, isIsolated } = need;
-  const { host, drivers, sandbox } = around;
+  const { host, drivers, sandbox } = context;
   const readOnly = isReadOnly(permissions);
-  if (!runsCommands(need, around) || !(readOnly || isIsolated))
+  if (!runsCommands(need, context) || !(readOnly || isIsolated))
     return { discardsWrites: false, notes: [] };
 
   const { cannot } = drivers.abilities(role);
@@ -67,7 +67,7 @@ export async function chooseSandbox(
 
 function runsCommands(
   { role, tools, setup, verify }: SandboxNeed,
-  { drivers }: Surroundings,
+  { drivers }: PlanningContext,
 ): boolean {
   return (
     drivers.abilities(role).bringsOwnTools ||

@@ -5,6 +5,7 @@ import type { Settings } from "../config/settings.ts";
 import type { Host } from "../host/host.ts";
 import { isWildcard, matchesTool, permitsTool, type ToolPolicy } from "../protocol/tool-policy.ts";
 import type { SharedTool } from "../protocol/world.ts";
+import { Refusal } from "../util/errors.ts";
 import { inPiNames } from "./tool-names.ts";
 
 export interface Sharing {
@@ -26,7 +27,7 @@ export function wantedFromParent(role: Role, settings: Settings): string[] {
   return [...inPiNames(role.tools ?? []), ...(inherits ? settings.shareTools : [])];
 }
 
-/** `mustBeHarmless`: the run may not change the project, and these tools run outside its bounds. */
+/** `mustBeHarmless`: the run may not change the project, and shared tools run outside its sandbox. */
 export function chooseSharing(
   wanted: string[],
   deny: string[],
@@ -58,7 +59,7 @@ export function checkReplacements(policy: ToolPolicy, role: Role, host: Host): v
     .replacements()
     .find(({ tool, file }) => !file && permitsTool(policy, tool));
   if (!lost) return;
-  throw new Error(
+  throw new Refusal(
     `${role.name} cannot run: the program that embeds pi has replaced ${lost.tool}, and a child cannot load that. Deny the tool to the role, or set "parentGates": false to use pi's own.`,
   );
 }

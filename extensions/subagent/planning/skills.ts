@@ -7,6 +7,7 @@ import type { Host } from "../host/host.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import { oneLine } from "../text/format.ts";
 import { didYouMean, findName } from "../text/names.ts";
+import { Refusal } from "../util/errors.ts";
 
 /** The text of a role's skills, to go after its prompt. */
 export function chooseSkills(role: Role, host: Host): { text: string; notes: Note[] } {
@@ -27,7 +28,7 @@ export function chooseSkills(role: Role, host: Host): { text: string; notes: Not
     const problem = `pi has no skill "${oneLine(typed, 80)}"${didYouMean(typed, names)}`;
     // Other agents' role files name skills that only those agents have.
     if (/\.ya?ml$/i.test(role.file))
-      throw new Error(`The role ${role.name} cannot run: ${problem}.`);
+      throw new Refusal(`The role ${role.name} cannot run: ${problem}.`);
     notes.push(note("setup", `${problem}, so ${role.name} runs without it.`));
   }
   return { text: paragraphs(...texts), notes };

@@ -1,5 +1,5 @@
 // Tool names as people write them.
-import { piToolsFor } from "../config/dialects/tools.ts";
+import { isAbsentTool, piToolsFor } from "../config/dialects/tools.ts";
 import { BRIDGE_TOOLS, DELEGATION_TOOLS, matchesTool, SHELLS } from "../protocol/tool-policy.ts";
 import { findName } from "../text/names.ts";
 
@@ -35,7 +35,12 @@ export function inPiNames(names: readonly string[], isTaken = (_name: string) =>
   return [...new Set([...asPiTools(names, isTaken), ...asPiTools(names, () => true)])];
 }
 
-/** Whether a child has a match for this without loading any extension. */
+/** Whether this matches a tool that a child has without loading any extension. */
 export function isBuiltIn(pattern: string): boolean {
   return KNOWN_TOOLS.some((name) => matchesTool([pattern], name));
+}
+
+/** Whether this is another agent's name for a tool. */
+export function isForeign(name: string): boolean {
+  return isAbsentTool(name) || piToolsFor(name) !== undefined;
 }

@@ -6,7 +6,7 @@ import type { Expected } from "../drivers/driver.ts";
 import type { Drivers } from "../drivers/drivers.ts";
 import { chooseBoot } from "../planning/boot.ts";
 import { wantsIsolation } from "../planning/isolation.ts";
-import type { Surroundings } from "../planning/plan.ts";
+import type { PlanningContext } from "../planning/plan.ts";
 import { bootIn } from "../runs/briefing.ts";
 import type { Supervisor } from "../scheduling/supervisor.ts";
 import { nameKey } from "../text/names.ts";
@@ -28,7 +28,7 @@ export class Prestart {
   private timer: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly around: Surroundings & { drivers: Drivers; workspaces: Workspaces },
+    private readonly around: PlanningContext & { drivers: Drivers; workspaces: Workspaces },
     private readonly supervisor: Supervisor,
   ) {
     supervisor.observe((_run, { type }) => {

@@ -3,6 +3,7 @@
 
 import { createBirpc } from "birpc";
 import { messageOf } from "../text/format.ts";
+import { Failure } from "../util/errors.ts";
 
 export interface Port {
   send(message: object): void;
@@ -39,7 +40,11 @@ function sendable(output: unknown): unknown {
     JSON.stringify(output);
     return output;
   } catch (error) {
-    throw new Error(`It ran, but its result cannot be passed on: ${messageOf(error)}`);
+    throw new Failure(
+      "ERR_DELEGATE_CHILD",
+      `It ran, but its result cannot be passed on: ${messageOf(error)}`,
+      { cause: error },
+    );
   }
 }
 
@@ -83,7 +88,7 @@ export class Channel<Asked extends Contract, Served extends Contract> {
 
     try {
       const answer = await this.wire.serve(id, name, input);
-      if ("error" in answer) throw new Error(answer.error);
+      if ("error" in answer) throw new Failure("ERR_DELEGATE_CHILD", answer.error);
       return answer.output;
     } finally {
       this.progressListeners.delete(id);
@@ -93,7 +98,7 @@ export class Channel<Asked extends Contract, Served extends Contract> {
 
   /** Fails the requests that wait for an answer, and aborts those that are being served. */
   close(reason: string): void {
-    this.wire.$close(new Error(reason));
+    this.wire.$close(new Failure("ERR_DELEGATE_CHILD", reason));
     for (const controller of this.serving.values()) controller.abort();
   }
 
@@ -107,7 +112,8 @@ export class Channel<Asked extends Contract, Served extends Contract> {
 
     try {
       const handler = this.handlers[name];
-      if (!handler || this.wire.$closed) throw new Error(`The request "${name}" is not served.`);
+      if (!handler || this.wire.$closed)
+        throw new Failure("ERR_DELEGATE_CHILD", `The request "${name}" is not served.`);
       return { output: sendable(await handler(input, { signal: controller.signal, progress })) };
     } catch (error) {
       return { error: messageOf(error) };

@@ -10,7 +10,7 @@ import type { SharedTool } from "./world.ts";
 
 export const SLOT_VARIABLE = "PI_DELEGATE_SLOT";
 
-/** The bounds of a child that may itself delegate. */
+/** What a child needs in order to delegate in turn. */
 export interface Nesting {
   allowAgents: string[];
   permissions: Permissions;
@@ -48,7 +48,7 @@ export interface ChildConfig {
   /** Set if it hands in its answer through a tool. */
   answerSchema?: Record<string, unknown>;
   systemPrompt: string;
-  /** What the child is told about its situation, beside the role's prompt. */
+  /** What the child is told about its run, beside the role's prompt. */
   guidance: string;
   model: Model<Api>;
   thinkingLevel: ThinkingLevel;
@@ -88,7 +88,7 @@ export interface Inheritance
     Pick<ChildConfig, "origin" | "cwd" | "detours" | "sharedTools"> {
   /** The policy can tighten while the child works. */
   tools(): ToolPolicy;
-  /** Resolves when it does, to the only tools that the child and its runs may use from then on. */
+  /** Resolves when the policy tightens, to the only tools that the child and its runs may use from then on. */
   restricted: Promise<string[]>;
   /** Hands the next message from its parent to pi, unless the signal aborts first. */
   takeSteering(signal: AbortSignal): Promise<void>;

@@ -25,7 +25,7 @@ export type CheckResult =
   | { kind: "passed" }
   /** `output` is the end of what the command wrote. */
   | { kind: "failed"; command: string; output: string }
-  /** It did not run, which the child could do nothing about. */
+  /** The command could not be run, through no fault of the child's work. */
   | { kind: "unjudged"; cause: string };
 
 export interface Steer {
@@ -35,7 +35,7 @@ export interface Steer {
 
 /** What the child serves. */
 export type ChildRequests = {
-  /** Rehearse, while there is no task yet. */
+  /** Loads the code that a task will need, while there is no task yet. */
   warm: { input: undefined; output: unknown };
   /** Answered once the task is under way. An error is a refusal. */
   start: { input: ChildConfig; output: unknown };

@@ -3,7 +3,7 @@
 export const MEMORY_TOOL = "remember";
 export const QUESTION_TOOL = "ask_parent";
 export const SUBMIT_TOOL = "submit";
-/** These are ours, exist only in a child, and pass no hooks. */
+/** pi-delegate's own tools. They exist only in a child, and no hook sees their calls. */
 export const BRIDGE_TOOLS = [MEMORY_TOOL, QUESTION_TOOL, SUBMIT_TOOL];
 export const DELEGATION_TOOLS = ["subagent", "subagents"];
 export const SHELLS = ["bash", "powershell"];

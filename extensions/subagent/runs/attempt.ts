@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { wrapUpMessage } from "../briefing/prompt.ts";
 import type { Child, ChildEvent, Listener, Order, Outcome, Started } from "../drivers/driver.ts";
 import type { Drivers } from "../drivers/drivers.ts";
-import type { CommandKind, Plan, Surroundings } from "../planning/plan.ts";
+import type { CommandKind, Plan, PlanningContext } from "../planning/plan.ts";
 import type { Leftovers } from "../process/child-process.ts";
 import { note } from "../protocol/notes.ts";
 import type { CheckResult } from "../protocol/requests.ts";
@@ -35,7 +35,7 @@ export interface Work {
   earlierCost: number;
 }
 
-export interface Services extends Surroundings {
+export interface Services extends PlanningContext {
   drivers: Drivers;
   workspaces: Workspaces;
   store: Store;

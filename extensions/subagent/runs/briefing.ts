@@ -16,7 +16,7 @@ import type { Access } from "../checkout/access.ts";
 import { isFolder } from "../config/paths.ts";
 import type { Boot, ModelChoice, Order } from "../drivers/driver.ts";
 import type { Host } from "../host/host.ts";
-import type { Plan, Surroundings } from "../planning/plan.ts";
+import type { Plan, PlanningContext } from "../planning/plan.ts";
 import {
   assumedTools,
   backgroundCeiling,
@@ -33,6 +33,7 @@ import {
   SUBMIT_TOOL,
   type ToolPolicy,
 } from "../protocol/tool-policy.ts";
+import { Failure } from "../util/errors.ts";
 import type { Work } from "./attempt.ts";
 
 /** The policy with the ceiling for background runs, where that applies. */
@@ -45,7 +46,7 @@ export function canSubmit({ shape, tools }: Plan): boolean {
   return shape !== undefined && tools.expected.includes(SUBMIT_TOOL);
 }
 
-function situationOf(plan: Plan, policy: ToolPolicy): string {
+function guidanceFor(plan: Plan, policy: ToolPolicy): string {
   const { levelsBelow, memoryFile, fork, abilities } = plan;
   return guidance({
     isIsolated: plan.isIsolated,
@@ -62,13 +63,13 @@ function situationOf(plan: Plan, policy: ToolPolicy): string {
 }
 
 /** A fork keeps its parent's system prompt, so it is told its role in its first message, once. */
-function rolePreamble(work: Work, tools: ToolChoice, situation: string): string {
+function rolePreamble(work: Work, tools: ToolChoice, guidanceText: string): string {
   const { systemPrompt, fork } = work.plan;
   if (!fork || !work.history.isFresh) return "";
 
   const { only = ["*"] } = policyNow(work, tools);
   const usable = tools.expected.filter((tool) => matchesTool(only, tool));
-  return roleAsMessage(systemPrompt, situation, usable);
+  return roleAsMessage(systemPrompt, guidanceText, usable);
 }
 
 function nestingOf({ run, plan }: Work, host: Host): Nesting | undefined {
@@ -113,7 +114,7 @@ export interface AttemptInput {
   isFirst: boolean;
 }
 
-/** The same place and bounds, with a shell and nothing else. */
+/** A check runs in the same folder and sandbox as the attempt, with bash as its only tool. */
 export function orderForCheck(order: Order): Order {
   const tools = { allow: ["bash"], deny: [] };
   const nothing = {
@@ -130,13 +131,13 @@ export function orderForCheck(order: Order): Order {
 export async function prepareOrder(
   work: Work,
   { assignment, choice, isFirst }: AttemptInput,
-  around: Surroundings,
+  context: PlanningContext,
 ): Promise<{ order: Order; notes: Note[] }> {
   const { run, plan } = work;
   const { role } = plan;
   const { access } = work.workspace;
   const gone = [plan.cwd, plan.boot.cwd].find((folder) => !isFolder(folder));
-  if (gone) throw new Error(`its folder ${gone} no longer exists.`);
+  if (gone) throw new Failure("ERR_DELEGATE_DISK", `its folder ${gone} no longer exists.`);
 
   const cwd = pathFor(plan.cwd, access);
   const boot = bootIn(access, plan.boot);
@@ -147,23 +148,23 @@ export async function prepareOrder(
     ? await describeWorkingTree(cwd, [...access.prefix, ...(sandbox ?? [])], run.decided)
     : undefined;
 
-  await around.host.ready;
+  await context.host.ready;
   // The parent may have lost tools while this run was queued.
-  const tools = withinParent(plan, around);
+  const tools = withinParent(plan, context);
   const policy = policyNow(work, tools);
   const history = work.history.soFar();
-  const situation = situationOf(plan, policy);
+  const guidanceText = guidanceFor(plan, policy);
   const attachments = isFirst ? writeAttachments(plan.attachments, run.dir) : [];
-  const detours = [...around.host.detours, ...(access.detour ? [access.detour] : [])];
+  const detours = [...context.host.detours, ...(access.detour ? [access.detour] : [])];
 
   const config = {
     prompt: paragraphs(
-      rolePreamble(work, tools, situation),
+      rolePreamble(work, tools, guidanceText),
       firstMessage(assignment, diff?.text, attachments),
     ),
     systemPrompt: plan.systemPrompt,
     answerSchema: canSubmit(plan) ? plan.shape?.schema : undefined,
-    guidance: situation,
+    guidance: guidanceText,
     history,
     fork: plan.fork !== undefined,
     origin: plan.origin,
@@ -174,11 +175,11 @@ export async function prepareOrder(
     tools: policy,
     sharedTools: tools.shared.tools,
     gateways: tools.shared.gateways,
-    replacedTools: around.host.tools.replacements().map(({ tool }) => tool),
+    replacedTools: context.host.tools.replacements().map(({ tool }) => tool),
     sandbox,
     memoryFile: plan.memoryFile,
     asksToProceed: work.limits.bindsTurns,
-    nesting: nestingOf(work, around.host),
+    nesting: nestingOf(work, context.host),
   };
   const costSoFar = work.earlierCost + (run.record.usage.cost?.total ?? 0);
   const earlier = { sessionId: run.record.setup.acpSession, costSoFar };

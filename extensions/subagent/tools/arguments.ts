@@ -3,6 +3,7 @@
 import { CALL_KEYS, SHAPE, type SubagentRequest } from "../planning/request.ts";
 import { THINKING_CHOICES } from "../protocol/thinking.ts";
 import { isRecord } from "../text/calls.ts";
+import { Refusal } from "../util/errors.ts";
 import type { ControlRequest } from "./declarations.ts";
 
 type Fields = Record<string, unknown>;
@@ -57,7 +58,7 @@ function inOurNames(given: Fields): Fields {
 
     const asksForIsolation = ours === "isolation" && asWord(value) === "true";
     if (asksForIsolation || !(ours in fields)) fields[ours] = value;
-    // One that is overruled stays, so that the result names it as ignored.
+    // A synonym that our own name overrules is kept, so that the result names it as ignored.
     if (fields[ours] === value) delete fields[typed];
   }
   return fields;
@@ -66,24 +67,24 @@ function inOurNames(given: Fields): Fields {
 function mendIsolation(given: unknown): string {
   if (["none", "off", "false"].includes(asWord(given))) return "none";
   if (["worktree", "true"].includes(asWord(given))) return "worktree";
-  throw new Error('isolation must be "none" or "worktree".');
+  throw new Refusal('isolation must be "none" or "worktree".');
 }
 
 function mendThinkingLevel(given: unknown): string | undefined {
   const level = asWord(given);
   if (level === "default") return undefined;
   if (THINKING_CHOICES.some((known) => known === level)) return level;
-  throw new Error(`thinkingLevel must be one of ${THINKING_CHOICES.join(", ")}.`);
+  throw new Refusal(`thinkingLevel must be one of ${THINKING_CHOICES.join(", ")}.`);
 }
 
 function mendSetup(given: unknown): string {
-  if (typeof given !== "string") throw new Error("setup must be one shell command, as text.");
+  if (typeof given !== "string") throw new Refusal("setup must be one shell command, as text.");
   return given.trim();
 }
 
 function mendAttachment(given: unknown): Fields {
   if (!isRecord(given))
-    throw new Error('Each attachment must be {"name": "...", "content": "..."}.');
+    throw new Refusal('Each attachment must be {"name": "...", "content": "..."}.');
   const { encoding, ...file } = given;
   return encoding ? { ...file, encoding: asWord(encoding).replace("-", "") } : file;
 }
@@ -118,12 +119,12 @@ function mendOptions(given: Fields): Fields {
 function mendTask(given: unknown, index: number): Fields {
   const fields = isRecord(given) ? mendOptions(given) : {};
   if (!fields.agent)
-    throw new Error(`Task ${index + 1} must be an object with its own agent and task. ${SHAPE}`);
+    throw new Refusal(`Task ${index + 1} must be an object with its own agent and task. ${SHAPE}`);
   return { task: "", ...fields };
 }
 
 export function mendSubagentArguments(given: unknown): SubagentRequest {
-  if (!isRecord(given)) throw new Error(SHAPE);
+  if (!isRecord(given)) throw new Refusal(SHAPE);
   const structured = ["tasks", "chain", "each", "attachments"].map((key) => [
     key,
     fromJson(given[key]),
@@ -131,7 +132,7 @@ export function mendSubagentArguments(given: unknown): SubagentRequest {
   const fields = mendOptions({ ...given, ...Object.fromEntries(structured) });
 
   if (Array.isArray(fields.chain)) {
-    if (fields.tasks) throw new Error("Put the steps in tasks, and set chain to true.");
+    if (fields.tasks) throw new Refusal("Put the steps in tasks, and set chain to true.");
     Object.assign(fields, { tasks: fields.chain, chain: true });
   }
   if (fields.tasks) fields.tasks = [fields.tasks].flat().map(mendTask);
@@ -142,7 +143,7 @@ export function mendControlArguments(given: unknown): ControlRequest {
   const { action, target, ...rest } = withoutUnset(isRecord(given) ? given : {});
   const { agent, task, tasks } = inOurNames(rest);
   if (tasks || (agent && task)) {
-    throw new Error(
+    throw new Refusal(
       `This tool manages runs that exist. To start one, call the subagent tool. ${SHAPE}`,
     );
   }

@@ -12,7 +12,7 @@ type Listed = Pick<Role, "name" | "description">;
 const MAX_LIST_BYTES = 4500;
 const MORE = 'This list is shortened. The subagents tool with action "roles" describes them all.';
 
-/** An update of these can change the list. */
+/** The cached list is stale once the code in these folders has been updated. */
 const CODE = ["config", "config/dialects", "tools"].map((folder) =>
   join(PACKAGE_DIR, "extensions", "subagent", folder),
 );
@@ -45,6 +45,6 @@ function withEntries(place: string): string[] {
 
 export function roleList(scope: RoleScope): RoleList {
   const catalog = loadCatalog(scope);
-  const places = new Set([...catalog.places, ...CODE]);
-  return { text: describeRoles(usableRoles(catalog)), madeFrom: [...places].flatMap(withEntries) };
+  const paths = new Set([...catalog.paths, ...CODE]);
+  return { text: describeRoles(usableRoles(catalog)), madeFrom: [...paths].flatMap(withEntries) };
 }

@@ -21,7 +21,7 @@ const RUNS_ELSEWHERE: Meaning = {
   refusal: "has it run by another program or machine; for an agent that speaks ACP, use command",
 };
 
-/** Goes by the value. `true` and `false` cover their other spellings. */
+/** A rule that picks the meaning by the field's value. `true` and `false` cover their other spellings. */
 function byValue(cases: Record<string, Meaning>, otherwise?: Meaning | Rule): Rule {
   return (value, fields) => {
     const word = typeof value === "object" ? "" : String(flag.safeParse(value).data ?? value);
