@@ -5,7 +5,7 @@ import { inCheckout, inProject } from "../protocol/detours.ts";
 import { FILE_TOOLS } from "../protocol/tool-policy.ts";
 import type { Workplace } from "../protocol/world.ts";
 import { quote } from "../text/shell.ts";
-import { resolveToolPath } from "../text/tool-paths.ts";
+import { resolveToolPath } from "../pi-internals/tool-paths.ts";
 
 type Input = Record<string, unknown>;
 

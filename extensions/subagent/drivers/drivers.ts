@@ -26,7 +26,7 @@ export class Drivers implements Driver {
     { bootPi }: DriverOptions,
   ) {
     const spawnPi: BootPi = (boot) =>
-      processes.spawn([...(boot.prefix ?? []), ...bootCommand(boot, host.flags)], boot, "ipc");
+      processes.spawn(bootCommand(boot, host.flags), boot, "ipc");
     this.pi = new PiDriver(host, bootPi ?? spawnPi, timings);
     this.acp = new AcpDriver(processes, timings);
   }

@@ -20,7 +20,7 @@ import { Supervisor } from "../scheduling/supervisor.ts";
 import { logSpending } from "../store/spending.ts";
 import { Store } from "../store/store.ts";
 import { inert, messageOf } from "../text/format.ts";
-import { fileNamedIn } from "../text/tool-paths.ts";
+import { fileNamedIn } from "../pi-internals/tool-paths.ts";
 import { Workspaces } from "../workspace/workspaces.ts";
 
 /** What tests pass in. */

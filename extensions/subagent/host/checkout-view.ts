@@ -6,7 +6,7 @@ import { inCheckout, inProject } from "../protocol/detours.ts";
 import { FILE_TOOLS, SHELLS } from "../protocol/tool-policy.ts";
 import type { Workplace } from "../protocol/world.ts";
 import { commandLine } from "../text/shell.ts";
-import { fileNamedIn, resolveToolPath } from "../text/tool-paths.ts";
+import { fileNamedIn, resolveToolPath } from "../pi-internals/tool-paths.ts";
 
 type Input = Record<string, unknown>;
 

@@ -17,7 +17,7 @@ const DRAIN_MS = 200;
 
 /**
  * `finished`: it has answered, and may go in its own time. `interrupted`: it is cut short.
- * `cleared`: it has answered, and nothing of it may be left before the caller goes on.
+ * `cleared`: it has answered, and nothing of it may still be at work when the caller goes on.
  */
 export type Parting = "finished" | "interrupted" | "cleared";
 
@@ -41,6 +41,8 @@ const namesOf = (infos: ProcessInfo[]): string[] => infos.map(({ name }) => iner
 
 export interface Spawning {
   command: readonly string[];
+  /** The command begins with a wrapper, which stays alive as the parent of the program. */
+  isWrapped: boolean;
   cwd: string;
   env: Record<string, string | undefined>;
   channel: "ipc" | "stdin";
@@ -138,9 +140,10 @@ export class ChildProcess {
     if (!this.alive || this.isReaping) return false;
     if (mayHaveSpawned) {
       const { doomed, kept } = this.sweep.survey();
-      // Where the table does not show even the child, nothing is known.
-      const isAlone = kept.length === 0 && doomed.length === 1 && doomed[0]?.pid === this.pid;
-      if (!isAlone) return false;
+      const ownCount = this.spawning.isWrapped ? 2 : 1;
+      // Where the process table does not show even the child, it proves nothing.
+      const isAlone = doomed.length === ownCount && doomed.some(({ pid }) => pid === this.pid);
+      if (!isAlone || kept.length > 0) return false;
     }
     this.stderr = Buffer.alloc(0);
     return true;

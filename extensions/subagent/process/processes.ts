@@ -4,6 +4,13 @@ import { ChildProcess, type Spawning } from "./child-process.ts";
 import { Marker } from "./marks.ts";
 import { Watchdog } from "./watchdog.ts";
 
+interface Placement {
+  cwd: string;
+  env?: Spawning["env"];
+  /** A wrapper such as bubblewrap, with its arguments, that is to run the command. */
+  prefix?: readonly string[];
+}
+
 /** All the processes that one session has started. */
 export class Processes {
   private readonly marker: Marker;
@@ -20,14 +27,15 @@ export class Processes {
 
   spawn(
     command: readonly string[],
-    { cwd, env }: Pick<Spawning, "cwd"> & Partial<Pick<Spawning, "env">>,
+    { cwd, env, prefix = [] }: Placement,
     channel: "ipc" | "stdin",
   ): ChildProcess {
     const marks = this.marker.next();
     const child = new ChildProcess({
-      command: this.marker.withLimit(command, cwd, marks),
+      command: this.marker.withLimit([...prefix, ...command], cwd, marks),
+      isWrapped: prefix.length > 0,
       cwd,
-      // Other extensions look for the last one.
+      // Other extensions look for PI_SUBAGENT_CHILD.
       env: { ...env, PIEX_SUBAGENT_DEPTH: String(this.depth + 1), PI_SUBAGENT_CHILD: "1" },
       channel,
       marks,
@@ -36,7 +44,7 @@ export class Processes {
     });
 
     this.unreaped.add(child);
-    // Until a run takes it, for what its extensions start as it boots.
+    // This policy covers what its extensions start as it boots. A run then sets its own.
     child.keep({ patterns: loadSettings().settings.keepProcesses, isConfined: true });
     void child.gone.then(() => {
       this.unreaped.delete(child);

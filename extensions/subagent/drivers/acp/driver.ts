@@ -41,9 +41,9 @@ export class AcpDriver implements Driver {
     const { AcpConversation } = await this.library;
 
     signal.throwIfAborted();
-    const command = [...(boot.prefix ?? []), ...(config.sandbox ?? []), ...(role.command ?? [])];
+    const command = [...(config.sandbox ?? []), ...(role.command ?? [])];
     const env = { ...boot.env, [SLOT_VARIABLE]: String(config.slot) };
-    const process = this.processes.spawn(command, { cwd: boot.cwd, env }, "stdin");
+    const process = this.processes.spawn(command, { ...boot, env }, "stdin");
     return new AcpConversation({
       name: programOf(role),
       ownModel: ownModelOf(role),

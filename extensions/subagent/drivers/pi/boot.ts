@@ -1,27 +1,16 @@
-// The command that boots a pi child, and what that child reads as it boots.
+// The command that boots a pi child, and the fingerprint that says whether one is still current.
 
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import {
   type Args,
-  CONFIG_DIR_NAME,
-  getAgentDir,
   getPackageDir,
 } from "@earendil-works/pi-coding-agent";
 import { fileStamp } from "../../config/files.ts";
+import { sessionFiles } from "../../pi-internals/session-files.ts";
 import { SERVE_COMMAND } from "../../protocol/requests.ts";
 import { SOURCE } from "../../update/source.ts";
 import type { Boot } from "../driver.ts";
-
-const PI_FILES = [
-  "auth.json",
-  "models.json",
-  "settings.json",
-  "mcp.json",
-  "SYSTEM.md",
-  "APPEND_SYSTEM.md",
-];
-const CONTEXT_FILES = ["AGENTS.md", "CLAUDE.md"];
 
 const HEAP_TUNING = [
   // V8 would let the heap for young objects grow to many times this in a child that is used again.
@@ -30,7 +19,7 @@ const HEAP_TUNING = [
   "--no-concurrent-recompilation",
 ];
 
-/** Not argv[1]: when pi is embedded, that is the host program. */
+/** The program comes from pi's package, because argv[1] is the host program when pi is embedded. */
 function piProgram(): string[] {
   if (process.versions.bun && /\$bunfs|~BUN/.test(process.argv[1] ?? "")) return [process.execPath];
   const manifest: { bin: { pi: string } } = JSON.parse(
@@ -74,7 +63,7 @@ export function bootCommand(
     ...handedDown(parentFlags),
     ...(excludedTools.length > 0 ? ["--exclude-tools", excludedTools.join(",")] : []),
     ...(sessionId ? ["--session-id", sessionId] : []),
-    // Before another flag, or pi would take the next word for the last one's value.
+    // Another flag has to follow these, or pi would take the next word for the last one's value.
     ...Object.entries(flags).map(([name, value]) =>
       value === true ? `--${name}` : `--${name}=${value}`,
     ),
@@ -84,18 +73,12 @@ export function bootCommand(
   ];
 }
 
-/** Equal for two moments exactly when a child booted at either would be the same. */
+/** Two children with the same fingerprint were started alike and have read the same files. */
 export function bootFingerprint(boot: Boot): string {
-  const files = [
-    ...[...PI_FILES, ...CONTEXT_FILES].map((name) => join(getAgentDir(), name)),
-    ...PI_FILES.map((name) => join(boot.cwd, CONFIG_DIR_NAME, name)),
-    ...CONTEXT_FILES.map((name) => join(boot.cwd, name)),
-    ...boot.extensions,
-  ];
-  return JSON.stringify([
-    boot,
-    process.env,
-    files.map(fileStamp),
-    statSync(boot.cwd, { throwIfNoEntry: false })?.ino,
-  ]);
+  const stamps = [...sessionFiles(boot.cwd), ...boot.extensions].flatMap((file) => {
+    const stamp = fileStamp(file);
+    return stamp ? [file, stamp] : [];
+  });
+  const folder = statSync(boot.cwd, { throwIfNoEntry: false })?.ino;
+  return JSON.stringify([boot, process.env, stamps, folder]);
 }

@@ -6,13 +6,12 @@ import type { BootPi, PiChild } from "./pi-child.ts";
 import { Spares } from "./spares.ts";
 
 /**
- * Another's extension can keep state where a new session does not reach. A fork, a checkout and
- * a child that delegates are bound to their one run.
+ * A third party's extension can keep state that a new session does not reset. A fork's process is
+ * tied to its session id, and a child that delegates is tied to its own runs.
  */
-function mayServeAgain({ mayShareProcess, boot, config }: Order): boolean {
-  const isBound = boot.sessionId !== undefined || boot.delegates || config.isIsolated;
-  const hasOnlyPis = boot.extensions.every((source) => source.startsWith("builtin:"));
-  return mayShareProcess && hasOnlyPis && !isBound;
+function mayServeAgain({ mayShareProcess, boot }: Order): boolean {
+  const hasOnlyBuiltIns = boot.extensions.every((source) => source.startsWith("builtin:"));
+  return mayShareProcess && hasOnlyBuiltIns && boot.sessionId === undefined && !boot.delegates;
 }
 
 /** Runs a role in a pi process of its own. */
@@ -37,7 +36,10 @@ export class PiDriver implements Driver {
     listener: Listener,
   ): Promise<Started<CheckResult>> {
     await this.host.ready;
-    return (await this.childFor(order)).check(order.config, commands, listener);
+    // A check has no conversation and does not delegate, so a plain process serves it.
+    const plain = { ...order, boot: { ...order.boot, sessionId: undefined, delegates: false } };
+    const { child, handBack } = await this.childFor(plain);
+    return child.check(order.config, commands, listener, handBack);
   }
 
   async start(order: Order, listener: Listener): Promise<Child> {
@@ -48,16 +50,16 @@ export class PiDriver implements Driver {
     // Headers can hold keys.
     const model = { ...choice.model, headers: undefined };
 
-    const child = await this.childFor(order);
-    const handBack = mayServeAgain(order) ? () => this.spares.takeBack(child) : undefined;
+    const { child, handBack } = await this.childFor(order);
     return child.run({ ...config, ...choice, model, needsParentsProvider }, listener, handBack);
   }
 
-  private async childFor({ boot, mayShareProcess, signal }: Order): Promise<PiChild> {
+  private async childFor(order: Order): Promise<{ child: PiChild; handBack?: () => void }> {
+    const { boot, mayShareProcess, signal } = order;
     signal.throwIfAborted();
     const child = await this.spares.take(boot, mayShareProcess);
     if (signal.aborted) void child.process.reap();
     signal.throwIfAborted();
-    return child;
+    return { child, handBack: mayServeAgain(order) ? () => this.spares.takeBack(child) : undefined };
   }
 }

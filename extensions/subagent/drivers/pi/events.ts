@@ -7,7 +7,7 @@ import { NOTICE_TYPE, type Notice, RENEWED_TYPE, STEER_TYPE } from "../../protoc
 import { reachOf, SUBMIT_TOOL } from "../../protocol/tool-policy.ts";
 import { describeCall, isRecord } from "../../text/calls.ts";
 import { KB } from "../../text/format.ts";
-import { fileNamedIn } from "../../text/tool-paths.ts";
+import { fileNamedIn } from "../../pi-internals/tool-paths.ts";
 import { type ChildEvent, failure, type Outcome } from "../driver.ts";
 
 export const WANTED_EVENTS = new Set([

@@ -32,7 +32,7 @@ export type BootPi = (boot: Boot) => PiProcess;
 /** A process grows a little with each task. */
 const MOST_TASKS = 50;
 
-/** A check has only the listener. */
+/** The task in hand. A check reads no events, so it has only the listener. */
 interface Serving {
   listener: Listener;
   reader?: PiEventReader;
@@ -84,7 +84,7 @@ export class PiChild {
         this.onRenewed = heard;
       });
       this.onExit = () => settle(false);
-      // Both lines are clear of the old session: IPC once it has answered, stdout at the notice.
+      // IPC is clear of the old session once the child has answered, and stdout once its notice is read.
       Promise.all([this.channel.request("renew", undefined), announced]).then(
         () => settle(true),
         () => settle(false),
@@ -99,19 +99,16 @@ export class PiChild {
 
   /** `handBack` is called in place of ending the process, if it is fit for another task. */
   run(config: ChildConfig, listener: Listener, handBack?: () => void): Child {
-    this.tasksServed++;
-    this.readiness = undefined;
     const { promise: outcome, resolve } = Promise.withResolvers<Outcome>();
     const steersTaken: (() => void)[] = [];
     const stderrTail = (): string => this.process.stderrTail();
     let mayHaveSpawned = false;
     let isClean = false;
-    let isHandedBack = false;
 
     const finish = (result: Outcome): void => {
-      // What it says as it goes is no part of the conversation.
+      // Events that follow the outcome are no part of the conversation.
       this.serving = undefined;
-      isClean = result.kind === "answer" && this.tasksServed < MOST_TASKS;
+      isClean = result.kind === "answer";
       resolve(result);
     };
     const reader = new PiEventReader(config.cwd, {
@@ -122,13 +119,13 @@ export class PiChild {
       finish,
       steerTaken: (id) => steersTaken[id]?.(),
     });
-    this.serving = { listener, reader, finish };
+    this.begin({ listener, reader, finish });
 
     this.channel.request("start", config).catch((refusal) => resolve(failure(messageOf(refusal))));
     this.onExit = (ending) =>
       resolve(failure(`The child ${ending}, and never answered.${stderrTail()}`));
 
-    // Once its run is over, a late word would reach the next one.
+    // A message that was sent after this run is over would reach the process's next run.
     const isCurrent = (): boolean => this.serving?.reader === reader;
     return {
       outcome,
@@ -143,28 +140,55 @@ export class PiChild {
       },
       stderrTail,
       keep: (policy) => this.process.keep(policy),
-      stop: async (how) => {
-        const mayGoOn = handBack && isClean && how !== "interrupted";
-        if (mayGoOn && !isHandedBack && this.process.vacate(mayHaveSpawned)) {
-          isHandedBack = true;
-          handBack();
-        }
-        if (isHandedBack) return { stopped: [], kept: [], confined: [] };
-        return this.process.stop(how, mayHaveSpawned);
-      },
+      stop: this.stopper(() => ({ isClean, mayHaveSpawned }), handBack),
     };
   }
 
-  check(config: ToolConfig, commands: readonly string[], listener: Listener): Started<CheckResult> {
-    this.serving = { listener };
+  check(
+    config: ToolConfig,
+    commands: readonly string[],
+    listener: Listener,
+    handBack?: () => void,
+  ): Started<CheckResult> {
+    this.begin({ listener });
+    let isClean = false;
 
-    const outcome = this.channel
-      .request("check", { config, commands })
-      .catch((error): CheckResult => ({ kind: "unjudged", cause: messageOf(error) }));
+    const outcome = this.channel.request("check", { config, commands }).then(
+      (result) => {
+        this.serving = undefined;
+        isClean = result.kind !== "unjudged";
+        return result;
+      },
+      (error): CheckResult => ({ kind: "unjudged", cause: messageOf(error) }),
+    );
     return {
       outcome,
       keep: (policy) => this.process.keep(policy),
-      stop: (how) => this.process.stop(how, true),
+      stop: this.stopper(() => ({ isClean, mayHaveSpawned: true }), handBack),
+    };
+  }
+
+  private begin(serving: Serving): void {
+    this.tasksServed++;
+    this.readiness = undefined;
+    this.serving = serving;
+  }
+
+  /** Makes one task's `stop`, which does nothing more once the process has been handed back. */
+  private stopper(
+    state: () => { isClean: boolean; mayHaveSpawned: boolean },
+    handBack: (() => void) | undefined,
+  ): Started<unknown>["stop"] {
+    let isHandedBack = false;
+    return async (how) => {
+      const { isClean, mayHaveSpawned } = state();
+      const isFit = isClean && how !== "interrupted" && this.tasksServed < MOST_TASKS;
+      if (handBack && isFit && !isHandedBack && this.process.vacate(mayHaveSpawned)) {
+        isHandedBack = true;
+        handBack();
+      }
+      if (isHandedBack) return { stopped: [], kept: [], confined: [] };
+      return this.process.stop(how, mayHaveSpawned);
     };
   }
 

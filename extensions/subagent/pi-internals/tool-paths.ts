@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { isRecord } from "./calls.ts";
+import { isRecord } from "../text/calls.ts";
 
 /** Reads a path as pi's file tools do. Like them, it throws on a URL that is no local file's. */
 export function resolveToolPath(folder: string, path: string): string {
