@@ -48,7 +48,10 @@ module.exports = {
       { path: anyOf(["child"]) },
       {
         path: ROOT,
-        pathNot: [anyOf(["child", "protocol", "pi-internals", "text", "util"]), `${ROOT}host/(internals|mcp).ts`],
+        pathNot: [
+          anyOf(["child", "protocol", "pi-internals", "text", "util"]),
+          `${ROOT}host/(internals|mcp).ts`,
+        ],
       },
     ),
     rule("only-host-holds-pi", { pathNot: anyOf(["host"]) }, { path: `${ROOT}host/link.ts` }),

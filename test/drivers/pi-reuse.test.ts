@@ -1,5 +1,6 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { isolated, repository } from "../changes-kit.ts";
 import {
   bash,
   expect,
@@ -111,6 +112,35 @@ test("a process that handed in a typed answer serves a run without one", async (
   expect(servedBy(plain)).toEqual([Number.parseInt(typed.results[0].data.pid, 10)]);
   expect(world.childRequests).toHaveLength(4);
   expect(world.childRequests.at(-1).tools).not.toContain("submit");
+});
+
+test("one process serves the attempts, checks and runs of a checkout, until what it read changes", async ({
+  world,
+}) => {
+  repository(world, { "AGENTS.md": "OLD-RULES", "lib/b.txt": "b" });
+  const log = join(world.root, "pids");
+  const logPid = `echo $PPID >> ${log}`;
+  world.child = ({ last }) => {
+    if (last.role === "tool") return "done";
+    return bash(
+      `${logPid}; ${last.text.startsWith("The check failed") ? "touch fixed" : last.text}`,
+    );
+  };
+  const inLib = (task, more) => isolated(task, { cwd: "lib", ...more });
+
+  const outcomes = await inOneTurn(
+    world,
+    inLib("true", { verify: `${logPid}; test -e fixed` }),
+    inLib("echo NEW-RULES > ../AGENTS.md"),
+    inLib("true"),
+  );
+
+  expect(outcomes.flatMap(statuses)).toEqual(Array(3).fill("completed"));
+  const pids = readFileSync(log, "utf8").trim().split("\n");
+  // Two attempts with a check each, the second run, and then the third.
+  expect(pids.map((pid) => pid === pids[0])).toEqual([true, true, true, true, true, false]);
+  expect(world.childRequests.at(-1).system).toContain("NEW-RULES");
+  await expectNoChildren(world);
 });
 
 test.for(["a failure", "a timeout", "a leftover process", "an extension", "prestart: false"])(

@@ -1,11 +1,11 @@
 // Where a child's tools work: its folder, and the sandbox around its shell.
 
+import { resolveToolPath } from "../pi-internals/tool-paths.ts";
 import type { ToolConfig } from "../protocol/child-config.ts";
 import { inCheckout, inProject } from "../protocol/detours.ts";
 import { FILE_TOOLS } from "../protocol/tool-policy.ts";
 import type { Workplace } from "../protocol/world.ts";
 import { quote } from "../text/shell.ts";
-import { resolveToolPath } from "../pi-internals/tool-paths.ts";
 
 type Input = Record<string, unknown>;
 

@@ -25,8 +25,7 @@ export class Drivers implements Driver {
     timings: Timings,
     { bootPi }: DriverOptions,
   ) {
-    const spawnPi: BootPi = (boot) =>
-      processes.spawn(bootCommand(boot, host.flags), boot, "ipc");
+    const spawnPi: BootPi = (boot) => processes.spawn(bootCommand(boot, host.flags), boot, "ipc");
     this.pi = new PiDriver(host, bootPi ?? spawnPi, timings);
     this.acp = new AcpDriver(processes, timings);
   }

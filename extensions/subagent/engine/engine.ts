@@ -7,6 +7,7 @@ import { type DriverOptions, Drivers } from "../drivers/drivers.ts";
 import { Facets } from "../host/facets.ts";
 import type { Host } from "../host/host.ts";
 import { forgetApplied } from "../landing/change-store.ts";
+import { fileNamedIn } from "../pi-internals/tool-paths.ts";
 import { Prestart } from "../prestart/prestart.ts";
 import { Processes } from "../process/processes.ts";
 import { Sandbox } from "../process/sandbox.ts";
@@ -20,7 +21,6 @@ import { Supervisor } from "../scheduling/supervisor.ts";
 import { logSpending } from "../store/spending.ts";
 import { Store } from "../store/store.ts";
 import { inert, messageOf } from "../text/format.ts";
-import { fileNamedIn } from "../pi-internals/tool-paths.ts";
 import { Workspaces } from "../workspace/workspaces.ts";
 
 /** What tests pass in. */

@@ -2,11 +2,11 @@
 
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
+import { fileNamedIn, resolveToolPath } from "../pi-internals/tool-paths.ts";
 import { inCheckout, inProject } from "../protocol/detours.ts";
 import { FILE_TOOLS, SHELLS } from "../protocol/tool-policy.ts";
 import type { Workplace } from "../protocol/world.ts";
 import { commandLine } from "../text/shell.ts";
-import { fileNamedIn, resolveToolPath } from "../pi-internals/tool-paths.ts";
 
 type Input = Record<string, unknown>;
 

@@ -2,10 +2,7 @@
 
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import {
-  type Args,
-  getPackageDir,
-} from "@earendil-works/pi-coding-agent";
+import { type Args, getPackageDir } from "@earendil-works/pi-coding-agent";
 import { fileStamp } from "../../config/files.ts";
 import { sessionFiles } from "../../pi-internals/session-files.ts";
 import { SERVE_COMMAND } from "../../protocol/requests.ts";

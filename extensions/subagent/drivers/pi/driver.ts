@@ -60,6 +60,9 @@ export class PiDriver implements Driver {
     const child = await this.spares.take(boot, mayShareProcess);
     if (signal.aborted) void child.process.reap();
     signal.throwIfAborted();
-    return { child, handBack: mayServeAgain(order) ? () => this.spares.takeBack(child) : undefined };
+    return {
+      child,
+      handBack: mayServeAgain(order) ? () => this.spares.takeBack(child) : undefined,
+    };
   }
 }

@@ -3,11 +3,11 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
 import type { JsonAgentSessionEvent, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { fileNamedIn } from "../../pi-internals/tool-paths.ts";
 import { NOTICE_TYPE, type Notice, RENEWED_TYPE, STEER_TYPE } from "../../protocol/requests.ts";
 import { reachOf, SUBMIT_TOOL } from "../../protocol/tool-policy.ts";
 import { describeCall, isRecord } from "../../text/calls.ts";
 import { KB } from "../../text/format.ts";
-import { fileNamedIn } from "../../pi-internals/tool-paths.ts";
 import { type ChildEvent, failure, type Outcome } from "../driver.ts";
 
 export const WANTED_EVENTS = new Set([
