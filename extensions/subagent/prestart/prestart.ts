@@ -98,7 +98,13 @@ export class Prestart {
     const folders = wanted.flatMap(({ isolatedIn }) => isolatedIn ?? []);
     if (folders.length === 0) return wanted;
 
-    const accesses = await this.around.workspaces.expect(folders, () => this.reviewSoon());
+    const { sandbox, workspaces } = this.around;
+    const workingTrees = folders.map(async (folder) => workspaces.workingTreeOf(folder));
+    await Promise.allSettled([sandbox.bindProblem(), ...workingTrees]);
+    // The run may have taken its checkout during that wait, and a second one would be a waste.
+    if (!this.expectsWork) return [];
+
+    const accesses = await workspaces.expect(folders, () => this.reviewSoon());
     // The call may have been dropped meanwhile.
     if (!this.expectsWork) return [];
     return wanted.flatMap(({ role, boot, isolatedIn }) => {
