@@ -1,10 +1,10 @@
-// git inside a checkout: what it is lent, and what it did to the files that is no change of the child's.
+// git inside a checkout: what it gets, and what it did to the files that is no change of the child's.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { afterEach, vi } from "vitest";
 import {
-  lendHistory,
+  copyRepositories,
   saveSideWork,
 } from "../../extensions/subagent/checkout/git/copy-repositories.ts";
 import { findDrift } from "../../extensions/subagent/checkout/git/drift.ts";
@@ -43,7 +43,7 @@ function useHome(world, more = "") {
 const sh = (cwd, script) =>
   execFileSync("sh", ["-ec", script], { cwd, encoding: "utf8", stdio: "pipe" });
 
-/** A copy of the project, with links to its siblings beside it, and its history lent. */
+/** A copy of the project, with links to its siblings beside it, and its own repositories. */
 async function checkOut(world) {
   const dir = join(world.root, "checkout");
   const checkout = { dir, folder: join(dir, "fs", basename(world.project)) };
@@ -53,9 +53,9 @@ async function checkOut(world) {
   for (const name of readdirSync(world.root).filter((name) => name !== basename(world.project)))
     symlinkSync(join(world.root, name), join(dir, "fs", name));
 
-  const lend = () => lendHistory(checkout, project);
-  await lend();
-  return { ...checkout, project, lend, run: (script) => sh(checkout.folder, script) };
+  const copyGit = () => copyRepositories(checkout, project);
+  await copyGit();
+  return { ...checkout, project, copyGit, run: (script) => sh(checkout.folder, script) };
 }
 
 const ADD_SUBMODULE = `git init -q ../lib; cd ../lib; echo 1 > lib.txt; git add .; git commit -qm one
@@ -143,7 +143,7 @@ test.for(Object.keys(SETUPS))(
     const before = usersFiles();
 
     const checkout = await checkOut(world);
-    await checkout.lend();
+    await checkout.copyGit();
     const output = checkout.run(commands);
     expect(usersFiles()).toEqual(before);
     expect(output).toBe(sh(world.project, commands));
@@ -196,14 +196,16 @@ test("a push to the user's own repository is refused", async ({ world }) => {
   expect(gitState(world)).toBe(before);
 });
 
-test("side work, also in a submodule, outlives a new loan and is saved once", async ({ world }) => {
+test("side work, also in a submodule, outlives a new copy of the repositories and is saved once", async ({
+  world,
+}) => {
   useHome(world);
   vi.stubEnv("PI_CODING_AGENT_DIR", world.agentDir);
   repository(world);
   sh(world.project, ADD_SUBMODULE);
   const checkout = await checkOut(world);
   checkout.run("echo x | tee a.txt > lib/lib.txt; git stash -q; git -C lib stash -q");
-  await checkout.lend();
+  await checkout.copyGit();
   expect(checkout.run("git stash list; git -C lib stash list")).toBe("");
 
   const bundles = (await saveSideWork(checkout, "run")).match(/\S+\.bundle/g);
@@ -211,7 +213,7 @@ test("side work, also in a submodule, outlives a new loan and is saved once", as
   expect(
     sh(world.project, `${fetch(bundles[0], "a.txt")}; cd lib; ${fetch(bundles[1], "lib.txt")}`),
   ).toBe("x\nx\n");
-  await checkout.lend();
+  await checkout.copyGit();
   expect(await saveSideWork(checkout, "next")).toBeUndefined();
 });
 

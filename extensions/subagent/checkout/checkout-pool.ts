@@ -8,7 +8,7 @@ import type { ShadowRepository, Tree } from "../git/shadow-repository.ts";
 import { Mutex } from "../util/mutex.ts";
 import { type Access, accessTo } from "./access.ts";
 import { Checkout } from "./checkout.ts";
-import { dropSideWork, lendHistory } from "./git/copy-repositories.ts";
+import { copyRepositories, dropSideWork } from "./git/copy-repositories.ts";
 import { type Original, WorkingCopy } from "./working-copy.ts";
 
 /** How often the copy is brought up to date while the user's files keep changing. */
@@ -68,12 +68,12 @@ export class PooledCheckout extends Checkout {
 
   private async open(): Promise<Tree> {
     const { copy, source } = this;
-    const lend = async (): Promise<void> => {
-      await lendHistory(this, source.repository);
+    const copyGit = async (): Promise<void> => {
+      await copyRepositories(this, source.repository);
       this.access = accessTo(this, copy, source.repository);
       this.onReady?.();
     };
-    const work = [this.captureOnly(copy.listing.files, copy.relocated), lend()] as const;
+    const work = [this.captureOnly(copy.listing.files, copy.relocated), copyGit()] as const;
     // Nothing may still write here when a failure has the checkout removed.
     await Promise.allSettled(work);
     return (await Promise.all(work))[0];

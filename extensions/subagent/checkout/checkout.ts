@@ -6,6 +6,7 @@ import { onDisk, shownName, splitNames } from "../git/git.ts";
 import { coveredBy, listFiles } from "../git/repository.ts";
 import type { FileChange, ShadowRepository, Tracked, Tree } from "../git/shadow-repository.ts";
 import { storeFiles } from "../git/snapshot.ts";
+import { Failure } from "../util/errors.ts";
 import { removeFolder, unlessUnreadable } from "./folders.ts";
 import { type Drift, findDrift } from "./git/drift.ts";
 import { Relocation, readText } from "./relocation.ts";
@@ -22,8 +23,8 @@ export interface Unsaved {
   builtOn: string[];
   /** The kept set of its last round, which these changes include. */
   earlier?: string;
-  /** Ignored files and folders that were lent to the checkout. They are no part of its changes. */
-  lent: string[];
+  /** Files and folders that are no part of its changes: the user's ignored ones, and what `setup` made. */
+  excluded: string[];
   /** It was handed conflict markers. */
   hasMarkers: boolean;
 }
@@ -32,7 +33,10 @@ const unsavedFileIn = (dir: string): string => join(dir, "unsaved.json");
 
 export function unsavedWorkIn(dir: string): Unsaved | undefined {
   const file = unsavedFileIn(dir);
-  return fs.existsSync(file) ? JSON.parse(fs.readFileSync(file, "utf8")) : undefined;
+  if (!fs.existsSync(file)) return undefined;
+  // An earlier release stored `excluded` under the key `lent`.
+  const { lent, ...work } = JSON.parse(fs.readFileSync(file, "utf8"));
+  return { excluded: lent, ...work };
 }
 
 export class Checkout {
@@ -80,9 +84,9 @@ export class Checkout {
   }
 
   /** The files as they would land. `base` is any earlier capture. */
-  async capture({ lent, base }: Pick<Unsaved, "lent" | "base">): Promise<Tree> {
-    const isLent = coveredBy(lent);
-    const listed = (await this.listFiles()).filter((name) => !isLent(name));
+  async capture({ excluded, base }: Pick<Unsaved, "excluded" | "base">): Promise<Tree> {
+    const isExcluded = coveredBy(excluded);
+    const listed = (await this.listFiles()).filter((name) => !isExcluded(name));
     const files = async (known: string[]): Promise<string[]> => [...known, ...listed];
     const { tree, unreadable } = await storeFiles(this.shadow, this.tracked, { files });
     this.unreadable = unreadable;
@@ -142,7 +146,8 @@ export class Checkout {
 
   /** Its own repository knows the user's ignore rules and what the child added by force, if it still works. */
   private async listFiles(): Promise<string[]> {
-    if (!fs.existsSync(this.folder)) throw new Error(`its checkout ${this.folder} is gone`);
+    if (!fs.existsSync(this.folder))
+      throw new Failure("ERR_DELEGATE_DISK", `its checkout ${this.folder} is gone`);
     const hasRepository = fs.existsSync(join(this.folder, ".git/HEAD"));
     const listing = hasRepository ? await listFiles(this.folder).catch(() => undefined) : undefined;
     if (!listing) return this.newFilesIn([]);

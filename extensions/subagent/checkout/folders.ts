@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { shownName, splitNames } from "../git/git.ts";
 import { oneLine } from "../text/format.ts";
+import { Failure } from "../util/errors.ts";
 
 /** On macOS, only `-c` makes a clone. GNU cp makes one by itself where the disk can. */
 const COPY_FLAGS = process.platform === "darwin" ? "-ac" : "-a";
@@ -20,7 +21,7 @@ async function runOnReadable(
   args: string[],
   options: { cwd: string; signal?: AbortSignal },
 ): Promise<{ output: string; isWhole: boolean }> {
-  const { stdout, stderr, failed, shortMessage } = await execa(program, args, {
+  const result = await execa(program, args, {
     cwd: options.cwd,
     cancelSignal: options.signal,
     env: { LC_ALL: "C" },
@@ -31,12 +32,14 @@ async function runOnReadable(
     reject: false,
   });
   options.signal?.throwIfAborted();
+  const { stdout, stderr, failed, shortMessage } = result;
   if (!failed) return { output: stdout, isWhole: true };
 
   const complaints = (stderr || (shortMessage ?? "")).trim().split("\n");
   const serious = complaints.find((line) => !UNREADABLE.test(line) || UNWRITABLE.test(line));
   if (serious === undefined) return { output: stdout, isWhole: false };
-  throw new Error(`${program} failed: ${oneLine(shownName(serious), 400)}`);
+  const message = `${program} failed: ${oneLine(shownName(serious), 400)}`;
+  throw new Failure("ERR_DELEGATE_DISK", message, { cause: result });
 }
 
 /** Copies files and folders into a folder, with their times, modes and links. False if some could not be read. */

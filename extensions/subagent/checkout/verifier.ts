@@ -25,11 +25,11 @@ const SAME_WRITE_MS = 50;
 
 export class Verifier {
   /** The ignored files that the checkout began with, and all that `setup` has made. None of it lands. */
-  readonly lent: string[];
+  readonly excluded: string[];
   private hasPassed = false;
   /** The tree that `setup` last ran on. */
   private readiedFor: Tree;
-  private work: { began: number; lent: string[] } | undefined;
+  private work: { began: number; excluded: string[] } | undefined;
   /** The ignored files and folders that the child, or `setup` for its sake, has changed. */
   private readonly leftBehind = new Set<string>();
   /** The tracked files that a command has changed, and that were put back. */
@@ -42,7 +42,7 @@ export class Verifier {
     private readonly shadow: ShadowRepository,
     private readonly start: Tree,
   ) {
-    this.lent = [...checkout.copy.listing.ignored];
+    this.excluded = [...checkout.copy.listing.ignored];
     this.readiedFor = start;
   }
 
@@ -50,7 +50,7 @@ export class Verifier {
   async setUp(tree: Tree, setup: Judge): Promise<boolean> {
     const isReady = await setup();
     // They stay for the child and the check, as installed packages that git does not ignore must.
-    for (const name of await this.checkout.newFiles()) this.lent.push(name);
+    for (const name of await this.checkout.newFiles()) this.excluded.push(name);
     await this.putBack(tree, this.reverted.setup);
     if (isReady) this.readiedFor = tree;
     return isReady;
@@ -58,7 +58,7 @@ export class Verifier {
 
   /** Call before anything works in the checkout whose changes the user would expect to get. */
   beginWork(): void {
-    this.work = { began: Date.now(), lent: this.lent.filter((name) => this.exists(name)) };
+    this.work = { began: Date.now(), excluded: this.excluded.filter((name) => this.exists(name)) };
   }
 
   /** Call after that work, and after a capture. */
@@ -67,8 +67,8 @@ export class Verifier {
     if (!work) return;
     this.work = undefined;
 
-    const ignored = new Set([...checkout.ignored, ...this.lent]);
-    const removed = work.lent.filter((name) => !this.exists(name));
+    const ignored = new Set([...checkout.ignored, ...this.excluded]);
+    const removed = work.excluded.filter((name) => !this.exists(name));
     for (const name of [...(await checkout.copy.changedSince(work.began)), ...removed]) {
       const holder = [...foldersAbove(name), name].find((part) => ignored.has(part));
       if (holder === undefined) this.stampAsChanged(name);
@@ -87,8 +87,8 @@ export class Verifier {
       if (!isReady) return false;
     }
 
-    const { pinnedPrograms } = this.checkout.copy;
-    const restore = pinnedPrograms.setAside(await this.changedBetween(this.start, tree));
+    const { hardcodedPaths } = this.checkout.copy;
+    const restore = hardcodedPaths.setAside(await this.changedBetween(this.start, tree));
     this.reverted.check.clear();
     this.notRebuilt = [];
     this.hasPassed = await verify();
@@ -136,8 +136,8 @@ export class Verifier {
 
   /** What a command writes is no part of the run's changes. */
   private async putBack(tree: Tree, reverted: Set<string>): Promise<void> {
-    const { checkout, shadow, lent } = this;
-    const changes = await shadow.compare(tree, await checkout.capture({ lent, base: tree }));
+    const { checkout, shadow, excluded } = this;
+    const changes = await shadow.compare(tree, await checkout.capture({ excluded, base: tree }));
     for (const { name, before } of changes) if (before) reverted.add(name);
     await checkout.show(tree);
   }

@@ -9,8 +9,8 @@ import { coveredBy, type Listing, listFiles } from "../git/repository.ts";
 import type { ShadowRepository } from "../git/shadow-repository.ts";
 import { ignoresCase, Survey, statsOf } from "../git/spelling.ts";
 import { findChanged, unlessUnreadable } from "./folders.ts";
+import { HardcodedPaths } from "./hardcoded-paths.ts";
 import { Mirror } from "./mirror.ts";
-import { PinnedPrograms } from "./pinned-programs.ts";
 import { Relocation, readText, rewriteFile, rewriteLink } from "./relocation.ts";
 import { linkSiblings } from "./siblings.ts";
 
@@ -29,7 +29,7 @@ type Standing = "tracked" | "untracked" | "ignored";
 
 export class WorkingCopy {
   readonly relocation: Relocation;
-  readonly pinnedPrograms: PinnedPrograms;
+  readonly hardcodedPaths: HardcodedPaths;
   /** Of the real tree, at the last update. */
   listing: Listing = { files: [], untracked: [], ignored: [], emptySubmodules: [] };
   /** Untracked files in which the project's path was replaced. They may no longer exist. */
@@ -45,7 +45,7 @@ export class WorkingCopy {
     private readonly shadow: ShadowRepository,
   ) {
     this.relocation = new Relocation([...original.paths, ...original.outerRoots], folder);
-    this.pinnedPrograms = new PinnedPrograms(folder, original.root, scratch);
+    this.hardcodedPaths = new HardcodedPaths(folder, original.root, scratch);
     this.mirror = new Mirror(original.root, folder, scratch);
   }
 
@@ -70,7 +70,7 @@ export class WorkingCopy {
       signal,
       onCopied: (name, kind) => unlessUnreadable(() => this.relocate(name, kind, standingOf(name))),
     });
-    this.pinnedPrograms.forgetListings();
+    this.hardcodedPaths.forgetListings();
     return changed.every((name) => isIgnored(name) || isIgnored(`${name}/`));
   }
 
@@ -99,7 +99,7 @@ export class WorkingCopy {
 
     if (text === undefined) {
       if (standing === "ignored" && !original.isCovered)
-        this.pinnedPrograms.inspect(name, relocation.from);
+        this.hardcodedPaths.inspect(name, relocation.from);
     } else if (relocation.isNamedIn(text)) {
       if (standing === "tracked") this.namingProject.add(name);
       else (kind === "link" ? rewriteLink : rewriteFile)(path, relocation.apply(text));

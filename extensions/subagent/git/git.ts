@@ -3,6 +3,8 @@
 import { existsSync } from "node:fs";
 import { execa } from "execa";
 import { oneLine } from "../text/format.ts";
+import { debug } from "../util/debug.ts";
+import { Failure } from "../util/errors.ts";
 
 export const rawName = (path: string): string => Buffer.from(path).toString("latin1");
 export const shownName = (raw: string): string => Buffer.from(raw, "latin1").toString();
@@ -39,7 +41,8 @@ export async function git(
   const unset = Object.fromEntries(REPOSITORY_VARIABLES.map((name) => [name, undefined]));
   // Looking must neither write the user's index nor run a program of the repository's.
   const quiet = ["--no-optional-locks", "-c", "core.fsmonitor=false"];
-  const { stdout, stderr, exitCode, code, shortMessage } = await execa("git", [...quiet, ...args], {
+  debug("git %j in %s", args, cwd);
+  const result = await execa("git", [...quiet, ...args], {
     cwd,
     env: { ...unset, LC_ALL: "C", ...env },
     input: typeof input === "string" ? Buffer.from(input, "latin1") : input,
@@ -51,10 +54,12 @@ export async function git(
   });
 
   signal?.throwIfAborted();
+  const { stdout, stderr, exitCode, code, shortMessage } = result;
   // A setting can make git warn at every start, so only an error turns the answer into a failure.
   const disagrees = exitCode === 1 && (stdout !== "" || !/^(error|fatal):/m.test(stderr));
   if (exitCode === 0 || (mayDisagree && disagrees)) return stdout;
-  if (code === "ENOENT")
-    throw new Error(existsSync(cwd) ? "git is not installed" : `${cwd} is gone`);
-  throw new Error(`git failed: ${oneLine(shownName(stderr) || (shortMessage ?? ""), 400)}`);
+
+  const missing = existsSync(cwd) ? "git is not installed" : `${cwd} is gone`;
+  const complaint = `git failed: ${oneLine(shownName(stderr) || (shortMessage ?? ""), 400)}`;
+  throw new Failure("ERR_DELEGATE_GIT", code === "ENOENT" ? missing : complaint, { cause: result });
 }

@@ -3,6 +3,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { repositoryAbove } from "../config/paths.ts";
+import { Failure } from "../util/errors.ts";
 import { git, joinNames, onDisk, rawName, shownName, splitNames } from "./git.ts";
 
 const GITLINK = "160000";
@@ -21,14 +22,20 @@ export interface Repository {
 export async function findRepository(folder: string): Promise<Repository> {
   const version = /[\d.]+/.exec(await git(["version"], { cwd: folder }))?.[0] ?? "";
   if (version.localeCompare(OLDEST_GIT, "en", { numeric: true }) < 0) {
-    throw new Error(`git ${OLDEST_GIT} or newer is needed, and this is ${version}`);
+    throw new Failure(
+      "ERR_DELEGATE_GIT",
+      `git ${OLDEST_GIT} or newer is needed, and this is ${version}`,
+    );
   }
 
   const facts = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"];
   const output = await git(["rev-parse", "--path-format=absolute", ...facts], { cwd: folder });
   const [root = "", gitDir = "", commonDir = "", objectFormat = ""] = shownName(output).split("\n");
   if (realpathSync(root) !== repositoryAbove(realpathSync(folder))) {
-    throw new Error(`the repository's files are in ${root}, away from its .git (core.worktree)`);
+    throw new Failure(
+      "ERR_DELEGATE_GIT",
+      `the repository's files are in ${root}, away from its .git (core.worktree)`,
+    );
   }
   return { root: realpathSync(root), gitDir, commonDir, objectFormat };
 }

@@ -6,6 +6,7 @@ import { randomUUID } from "node:crypto";
 import { appendFileSync, mkdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { devNull } from "node:os";
 import { join } from "node:path";
+import { Failure } from "../util/errors.ts";
 import { type GitOptions, git, joinNames, shownName, splitNames } from "./git.ts";
 import { foldersAbove, type Repository } from "./repository.ts";
 import { ignoresCase, respellFolders } from "./spelling.ts";
@@ -175,7 +176,11 @@ export class ShadowRepository {
     if (!this.diskIgnoresCase || !firstTwins(names)) return;
     // git's index still has the old name after a plain `mv`.
     const twins = firstTwins(names.filter(exists))?.map(shownName);
-    if (twins) throw new Error(`the disk of ${this.dir} cannot hold both ${twins.join(" and ")}`);
+    if (twins)
+      throw new Failure(
+        "ERR_DELEGATE_DISK",
+        `the disk of ${this.dir} cannot hold both ${twins.join(" and ")}`,
+      );
   }
 
   /** Makes a folder on the shadow repository's disk hold this tree. Files that its index does not know stay. */

@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import { accessSync, constants, existsSync, rmSync } from "node:fs";
 import { join, relative } from "node:path";
 import { ownFoldersIn } from "../config/paths.ts";
+import { Failure } from "../util/errors.ts";
 import { Mutex } from "../util/mutex.ts";
 import { joinNames, onDisk, rawName, splitNames } from "./git.ts";
 import { GitActivity } from "./git-activity.ts";
@@ -132,7 +133,10 @@ export class Snapshotter {
       const wasAtWork = hasSwitched || after.isLocked || after.index !== before.index;
       if (!wasAtWork || snapshot.tree === previous) return snapshot;
       if (isLastTry && hasSwitched)
-        throw new Error("git kept switching branches while the tree was read");
+        throw new Failure(
+          "ERR_DELEGATE_GIT",
+          "git kept switching branches while the tree was read",
+        );
       // `git status` writes the index too, so in a busy tree it may never rest.
       if (isLastTry) return snapshot;
       previous = snapshot.tree;

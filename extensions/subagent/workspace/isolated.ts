@@ -119,7 +119,7 @@ export class Isolated implements Workspace {
       start: (handed ?? own).result,
       builtOn,
       earlier: earlier?.name,
-      lent: this.verifier.lent,
+      excluded: this.verifier.excluded,
       hasMarkers: handed !== undefined,
     };
     this.checkout.unsaved = this.unsaved;

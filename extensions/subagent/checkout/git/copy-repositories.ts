@@ -16,17 +16,26 @@ import {
   parseSettings,
   type Setting,
   settingOf,
-  settingsToLend,
+  settingsToCopy,
 } from "./git-config.ts";
 import { copyGitFiles, copyTime } from "./git-files.ts";
-import { findLenders, findNestedRepositories, type Lender } from "./lenders.ts";
-import { type CheckoutPaths, type Loan, OVERRIDES_FILE, writeLoans } from "./loans.ts";
 import { guardPushes } from "./push-guard.ts";
+import {
+  type CheckoutPaths,
+  OVERRIDES_FILE,
+  type RepositoryRecord,
+  writeRecords,
+} from "./records.ts";
 import { setSideWorkAside } from "./side-work.ts";
+import {
+  findNestedRepositories,
+  findSourceRepositories,
+  type SourceRepository,
+} from "./source-repositories.ts";
 
 export { dropSideWork, saveSideWork } from "./side-work.ts";
 
-const LENT_REFS = ["refs/heads", "refs/tags", "refs/remotes", "refs/notes", "refs/replace"];
+const COPIED_REFS = ["refs/heads", "refs/tags", "refs/remotes", "refs/notes", "refs/replace"];
 /** A git folder inside the working tree was copied with it, and the sandbox hides the original. */
 const KEPT = ["objects", "lfs", "modules"];
 
@@ -54,7 +63,7 @@ interface Ref {
   target: string;
 }
 
-interface State extends Pick<Loan, "branch" | "commit"> {
+interface State extends Pick<RepositoryRecord, "branch" | "commit"> {
   refs: Ref[];
   settings: FoundSetting[];
 }
@@ -62,11 +71,14 @@ interface State extends Pick<Loan, "branch" | "commit"> {
 /** Where the sandbox shows the user's history, as the checkout hides its real place. */
 export const historyMount = ({ dir }: CheckoutPaths): string => join(dir, "history");
 
-async function readState({ root, gitDir }: Pick<Lender, "root" | "gitDir">): Promise<State> {
+async function readState({
+  root,
+  gitDir,
+}: Pick<SourceRepository, "root" | "gitDir">): Promise<State> {
   const ask = (...args: string[]): Promise<string> =>
     git(args, { cwd: root, env: { GIT_DIR: gitDir }, mayDisagree: true });
   const [list, settings] = await Promise.all([
-    ask("for-each-ref", "--format=%(objectname) %(refname) %(symref)", ...LENT_REFS),
+    ask("for-each-ref", "--format=%(objectname) %(refname) %(symref)", ...COPIED_REFS),
     ask(...LIST_SETTINGS).then(parseSettings),
   ]);
   const refs = [...list.matchAll(/^(\w+) ([^ ]+) (.*)$/gm)].map(
@@ -88,7 +100,7 @@ function write(file: string, raw: string): void {
   writeFileSync(file, raw, "latin1");
 }
 
-function writeRefs({ gitDir, commonDir }: Lender, own: string, state: State): void {
+function writeRefs({ gitDir, commonDir }: SourceRepository, own: string, state: State): void {
   const { refs, branch, commit } = state;
   const { symbolic = [], plain = [] } = Object.groupBy(refs, ({ target }) =>
     target ? "symbolic" : "plain",
@@ -114,10 +126,10 @@ function placesOf(path: string, checkout: CheckoutPaths, project: Repository): s
     : [path];
 }
 
-function lendObjects(
+function shareObjects(
   checkout: CheckoutPaths,
   project: Repository,
-  { commonDir, copy }: Lender,
+  { commonDir, copy }: SourceRepository,
   settings: FoundSetting[],
 ): void {
   const own = join(checkout.folder, copy.gitDir);
@@ -134,7 +146,7 @@ function lendObjects(
     ? placesOf(resolve(commonDir, shownName(lfsStorage)), checkout, project)
     : [];
   for (const [index, place] of lfsPlaces.entries()) {
-    const store = join(own, `lent-lfs-${index}/objects`);
+    const store = join(own, `users-lfs-${index}/objects`);
     mkdirSync(store, { recursive: true });
     symlinkSync(place, join(store, "../lfs"));
     stores.push(store);
@@ -142,9 +154,14 @@ function lendObjects(
   write(join(own, "objects/info/alternates"), rawName(`${stores.join("\n")}\n`));
 }
 
-function writeConfig(folder: string, lender: Lender, found: FoundSetting[], all: Lender[]): void {
-  const own = join(folder, lender.copy.gitDir);
-  const workTree = relative(own, join(folder, lender.copy.workTree));
+function writeConfig(
+  folder: string,
+  source: SourceRepository,
+  found: FoundSetting[],
+  all: SourceRepository[],
+): void {
+  const own = join(folder, source.copy.gitDir);
+  const workTree = relative(own, join(folder, source.copy.workTree));
   const storage: Setting[] = [
     ["core.repositoryFormatVersion", "1"],
     ["core.bare", "false"],
@@ -156,18 +173,18 @@ function writeConfig(folder: string, lender: Lender, found: FoundSetting[], all:
   const overrides: Setting[] = [
     ...OVERRIDES,
     // The checkout may lie on another kind of disk than the project.
-    ["core.ignoreCase", String(ignoresCase(join(folder, lender.copy.workTree), ".git"))],
-    ...guardPushes(folder, lender, found, all),
+    ["core.ignoreCase", String(ignoresCase(join(folder, source.copy.workTree), ".git"))],
+    ...guardPushes(folder, source, found, all),
   ];
   write(join(own, OVERRIDES_FILE), formatSettings(overrides));
   write(
     join(own, "config"),
-    formatSettings([...storage, ...settingsToLend(found), ["include.path", OVERRIDES_FILE]]),
+    formatSettings([...storage, ...settingsToCopy(found), ["include.path", OVERRIDES_FILE]]),
   );
 }
 
 /** Leaves an empty git folder, to which the working tree's `.git` leads. */
-async function clear(folder: string, { copy }: Lender): Promise<void> {
+async function clear(folder: string, { copy }: SourceRepository): Promise<void> {
   const own = join(folder, copy.gitDir);
   const entry = join(folder, copy.workTree, ".git");
   const isRealFolder = (path: string): boolean =>
@@ -184,19 +201,22 @@ async function clear(folder: string, { copy }: Lender): Promise<void> {
 }
 
 /** Replaces whatever repositories the checkout had. Side work in them is kept for `saveSideWork`. */
-export async function lendHistory(checkout: CheckoutPaths, project: Repository): Promise<void> {
+export async function copyRepositories(
+  checkout: CheckoutPaths,
+  project: Repository,
+): Promise<void> {
   const { folder } = checkout;
   const [nested, projectState] = await Promise.all([
     findNestedRepositories(folder),
     readState(project),
     setSideWorkAside(checkout).then(() => removeFolder(join(folder, ".git"))),
   ]);
-  const lenders = findLenders(project, nested);
+  const sources = findSourceRepositories(project, nested);
 
-  const loans: Loan[] = [];
-  for (const lender of lenders) {
-    const { workTree, gitDir } = lender.copy;
-    const state = workTree ? await readState(lender).catch(() => undefined) : projectState;
+  const records: RepositoryRecord[] = [];
+  for (const source of sources) {
+    const { workTree, gitDir } = source.copy;
+    const state = workTree ? await readState(source).catch(() => undefined) : projectState;
     if (!state) {
       // One that git cannot read becomes a plain folder, rather than lead to the user's.
       await removeFolder(join(folder, workTree, ".git"));
@@ -204,15 +224,15 @@ export async function lendHistory(checkout: CheckoutPaths, project: Repository):
     }
 
     const own = join(folder, gitDir);
-    await clear(folder, lender);
-    copyGitFiles(lender, own);
-    writeRefs(lender, own, state);
-    lendObjects(checkout, project, lender, state.settings);
-    writeConfig(folder, lender, state.settings, lenders);
+    await clear(folder, source);
+    copyGitFiles(source, own);
+    writeRefs(source, own, state);
+    shareObjects(checkout, project, source, state.settings);
+    writeConfig(folder, source, state.settings, sources);
 
     const { branch, commit, refs } = state;
     const known = new Set([commit ?? [], refs.map((ref) => ref.commit)].flat());
-    loans.push({ workTree, gitDir, branch, commit, known: [...known] });
+    records.push({ workTree, gitDir, branch, commit, known: [...known] });
   }
-  writeLoans(checkout, loans);
+  writeRecords(checkout, records);
 }

@@ -5,9 +5,9 @@ import { shownName } from "../../git/git.ts";
 import { foldersAbove } from "../../git/repository.ts";
 import type { FileChange, ShadowRepository, Tree } from "../../git/shadow-repository.ts";
 import { listSome, withoutControls } from "../../text/format.ts";
-import { type Files, LentRepository } from "./lent-repository.ts";
-import { type CheckoutPaths, readLoans } from "./loans.ts";
+import { type CheckoutPaths, readRecords } from "./records.ts";
 import { writeRemedy } from "./remedy.ts";
+import { type Files, RepositoryReader } from "./repository-reader.ts";
 import { findWiped } from "./wiped-work.ts";
 
 const MOST_NAMED = 10;
@@ -30,7 +30,7 @@ interface Trees {
 }
 
 interface Finding {
-  repository: LentRepository;
+  repository: RepositoryReader;
   /** What git put in the place of files, on which the child's own edits to them stand. */
   moved: FileChange[];
   wiped: FileChange[];
@@ -41,30 +41,30 @@ const isSubmodule = (files: Files, name: string): boolean =>
 
 async function examine(
   shadow: ShadowRepository,
-  repository: LentRepository,
-  all: LentRepository[],
+  repository: RepositoryReader,
+  all: RepositoryReader[],
   { start, result, base = start }: Trees,
 ): Promise<Finding> {
   const { prefix, started } = repository;
-  const footing = await repository.footing();
+  const baseCommit = await repository.baseCommit();
   // A command can recurse into a submodule and leave no trace there.
   const mayHaveWiped = all.some((outer) => prefix.startsWith(outer.prefix) && outer.mayHaveWiped);
-  if (footing === started && !mayHaveWiped) return { repository, moved: [], wiped: [] };
+  if (baseCommit === started && !mayHaveWiped) return { repository, moved: [], wiped: [] };
 
-  const [atStart, atFooting, changes, sinceBase] = await Promise.all([
+  const [atStart, atBaseCommit, changes, sinceBase] = await Promise.all([
     repository.filesOf(started),
-    repository.filesOf(footing),
+    repository.filesOf(baseCommit),
     shadow.compare(start, result),
     shadow.compare(base, result),
   ]);
   const isOwn = (name: string): boolean =>
     all.findLast((holder) => name.startsWith(holder.prefix)) === repository;
-  const isMoved = (name: string): boolean => atStart.get(name) !== atFooting.get(name);
+  const isMoved = (name: string): boolean => atStart.get(name) !== atBaseCommit.get(name);
   const names = changes.map(({ name }) => name).filter(isOwn);
   const committed = await repository.checkedOut(
     shadow,
-    footing,
-    names.filter((name) => atFooting.has(name) && !isSubmodule(atFooting, name)),
+    baseCommit,
+    names.filter((name) => atBaseCommit.has(name) && !isSubmodule(atBaseCommit, name)),
   );
   const asCommitted = (name: string): FileChange => ({ name, after: committed.get(name) });
 
@@ -72,7 +72,7 @@ async function examine(
     !(before && after) &&
     foldersAbove(name)
       .map((folder) => folder.slice(0, -1))
-      .some((folder) => isSubmodule(atStart, folder) !== isSubmodule(atFooting, folder));
+      .some((folder) => isSubmodule(atStart, folder) !== isSubmodule(atBaseCommit, folder));
   const moved = [
     ...names.filter(isMoved).map(asCommitted),
     ...changes.filter(cameOrWentWithSubmodule),
@@ -130,7 +130,7 @@ export async function findDrift(
   trees: Trees,
 ): Promise<Drift | undefined> {
   if (trees.start === trees.result) return undefined;
-  const all = readLoans(checkout).map((loan) => new LentRepository(checkout, loan));
+  const all = readRecords(checkout).map((record) => new RepositoryReader(checkout, record));
   const used = all.filter(({ wasUsed }) => wasUsed);
 
   const findings: Finding[] = [];
@@ -143,8 +143,8 @@ export async function findDrift(
   const { tree, unmerged } = await ownEdits(shadow, trees, byGit);
   if (tree === trees.result) return undefined;
 
-  const loans = findings.map(({ repository }) => repository.loan);
-  const command = await writeRemedy(shadow, checkout, loans, { from: trees.result, to: tree });
+  const records = findings.map(({ repository }) => repository.record);
+  const command = await writeRemedy(shadow, checkout, records, { from: trees.result, to: tree });
   const deeds = deedsOf(findings);
   const remedy = [
     `You ${deeds}. Your files are merged into the user's, so that difference would be taken for your change. Before anything else, run:`,

@@ -15,7 +15,7 @@ export interface FoundSetting {
 export const LIST_SETTINGS = ["config", "--list", "-z", "--show-scope", "--show-origin"];
 
 /** These say where and how the user's repository is stored, or have already been followed. */
-const NOT_LENT =
+const NOT_COPIED =
   /^(core\.(worktree|bare|repositoryformatversion)$|extensions\.(?!partialclone$)|include(if)?\.)/;
 const IDENTITY = /^(user|author|committer)\./;
 
@@ -46,17 +46,17 @@ function conditionalFiles(found: FoundSetting[]): Set<string> {
 }
 
 /** The repository's own settings, and those of the user's that depend on where it is. */
-export function settingsToLend(found: FoundSetting[]): Setting[] {
+export function settingsToCopy(found: FoundSetting[]): Setting[] {
   const conditional = conditionalFiles(found);
   const placeBound = new Set(
     found.filter(({ origin }) => conditional.has(origin)).map(({ key }) => key),
   );
-  const isLent = ({ scope, key }: FoundSetting): boolean =>
+  const isCopied = ({ scope, key }: FoundSetting): boolean =>
     ["local", "worktree"].includes(scope) || placeBound.has(key) || IDENTITY.test(key);
 
   return found
-    .filter((setting) => setting.scope !== "command" && !NOT_LENT.test(setting.key))
-    .filter(isLent)
+    .filter((setting) => setting.scope !== "command" && !NOT_COPIED.test(setting.key))
+    .filter(isCopied)
     .map(({ key, value }) => [key, value]);
 }
 

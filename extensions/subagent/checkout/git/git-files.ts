@@ -4,8 +4,8 @@ import { copyFileSync, mkdirSync, readdirSync, type Stats, statSync, utimesSync 
 import { dirname, join } from "node:path";
 import { namesIn } from "../../config/paths.ts";
 import { MB } from "../../text/format.ts";
-import type { Lender } from "./lenders.ts";
-import { LENT_INDEX } from "./loans.ts";
+import { USERS_INDEX } from "./records.ts";
+import type { SourceRepository } from "./source-repositories.ts";
 
 /** History, what leads back to the user's folders, and the state of a command that is under way. */
 const NOT_COPIED =
@@ -62,7 +62,7 @@ function copyWithTime(from: string, to: string): void {
   });
 }
 
-export function copyGitFiles({ gitDir, commonDir }: Lender, own: string): void {
+export function copyGitFiles({ gitDir, commonDir }: SourceRepository, own: string): void {
   for (const folder of new Set([commonDir, gitDir])) {
     // Another worktree's sparse patterns are not this one's.
     const isWanted = (file: string): boolean =>
@@ -75,5 +75,5 @@ export function copyGitFiles({ gitDir, commonDir }: Lender, own: string): void {
 
   const splitIndexes = namesIn(gitDir).filter((name) => name.startsWith("sharedindex."));
   for (const name of ["index", ...splitIndexes]) copyWithTime(join(gitDir, name), join(own, name));
-  copyWithTime(join(own, "index"), join(own, LENT_INDEX));
+  copyWithTime(join(own, "index"), join(own, USERS_INDEX));
 }

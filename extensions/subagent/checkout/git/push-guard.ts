@@ -6,16 +6,16 @@ import { isWithin, resolveTyped } from "../../config/paths.ts";
 import { rawName, shownName } from "../../git/git.ts";
 import { quote } from "../../text/shell.ts";
 import { type FoundSetting, type Setting, settingOf } from "./git-config.ts";
-import type { Lender } from "./lenders.ts";
+import type { SourceRepository } from "./source-repositories.ts";
 
 const REFUSAL =
   "This is an isolated checkout, which may not push to the repository that it is a copy of. Leave your changes in the files.";
 const REFUSE = `echo ${quote(REFUSAL)} >&2; exit 1`;
 
 /** The copy of a hook that lies in the project, as husky's do, judges the checkout. */
-function usersHook(lender: Lender, found: FoundSetting[], folder: string): string {
+function usersHook(source: SourceRepository, found: FoundSetting[], folder: string): string {
   const hooksPath = settingOf(found, "core.hookspath");
-  const { root, commonDir, copy } = lender;
+  const { root, commonDir, copy } = source;
   const hooks =
     hooksPath === undefined ? join(commonDir, "hooks") : resolveTyped(root, shownName(hooksPath));
   const hook = join(hooks, "pre-push");
@@ -39,10 +39,14 @@ if [ -x "$hook" ]; then exec "$hook" "$@"; fi
 }
 
 /** `--no-verify` skips the hook, so a remote that leads to the user's repository is closed as well. */
-function closedRemotes(lender: Lender, found: FoundSetting[], all: Lender[]): Setting[] {
+function closedRemotes(
+  source: SourceRepository,
+  found: FoundSetting[],
+  all: SourceRepository[],
+): Setting[] {
   const places = all.flatMap(({ root, gitDir, commonDir }) => [root, gitDir, commonDir]);
   const leadsHome = (url: string): boolean => {
-    const path = resolveTyped(lender.root, shownName(url).replace(/^file:\/\//, ""));
+    const path = resolveTyped(source.root, shownName(url).replace(/^file:\/\//, ""));
     return [path, join(path, ".git")].some(
       (target) => existsSync(target) && places.includes(realpathSync(target)),
     );
@@ -58,15 +62,15 @@ function closedRemotes(lender: Lender, found: FoundSetting[], all: Lender[]): Se
 /** Returns the settings that put it in force. No other hook runs. */
 export function guardPushes(
   folder: string,
-  lender: Lender,
+  source: SourceRepository,
   found: FoundSetting[],
-  all: Lender[],
+  all: SourceRepository[],
 ): Setting[] {
-  const hooks = join(folder, lender.copy.gitDir, "lent-hooks");
+  const hooks = join(folder, source.copy.gitDir, "checkout-hooks");
   const guarded = [...new Set(all.map(({ commonDir }) => commonDir))];
   mkdirSync(hooks, { recursive: true });
-  writeFileSync(join(hooks, "pre-push"), script(guarded, usersHook(lender, found, folder)), {
+  writeFileSync(join(hooks, "pre-push"), script(guarded, usersHook(source, found, folder)), {
     mode: 0o755,
   });
-  return [["core.hooksPath", rawName(hooks)], ...closedRemotes(lender, found, all)];
+  return [["core.hooksPath", rawName(hooks)], ...closedRemotes(source, found, all)];
 }

@@ -35,12 +35,12 @@ export function openStashes(gitDir: string): string[] {
 }
 
 /** The commit on which the child's own commits and merges stand, given where HEAD is now. */
-export function footingOf(head: string, started: string, steps: Step[]): string {
-  const footings = new Map<string, string>();
+export function baseCommitOf(head: string, started: string, steps: Step[]): string {
+  const bases = new Map<string, string>();
   for (const { from, to, message } of steps) {
-    if (!JUMP.test(message) && to !== started) footings.set(to, footings.get(from) ?? from);
+    if (!JUMP.test(message) && to !== started) bases.set(to, bases.get(from) ?? from);
   }
-  return footings.get(head) ?? head;
+  return bases.get(head) ?? head;
 }
 
 /** A stash logs a reset too. A new branch at the same commit touches no file. */

@@ -6,11 +6,11 @@ import { join, relative } from "node:path";
 import { shownName } from "../../git/git.ts";
 import { reversed, type ShadowRepository, type Tree } from "../../git/shadow-repository.ts";
 import { commandLine, quote } from "../../text/shell.ts";
-import { type CheckoutPaths, LENT_INDEX, type Loan } from "./loans.ts";
+import { type CheckoutPaths, type RepositoryRecord, USERS_INDEX } from "./records.ts";
 import { SETTLED_STASHES } from "./reflog.ts";
 
-function restoreRepository(folder: string, loan: Loan): string[] {
-  const { workTree, gitDir, branch, commit } = loan;
+function restoreRepository(folder: string, record: RepositoryRecord): string[] {
+  const { workTree, gitDir, branch, commit } = record;
   const entry = quote(join(folder, workTree, ".git"));
   const pointer = quote(`gitdir: ${relative(workTree, gitDir)}`);
   const ref = branch && shownName(branch);
@@ -27,7 +27,7 @@ function restoreRepository(folder: string, loan: Loan): string[] {
     ...head,
     // A switch to a branch without this submodule takes its `.git` file away.
     `if [ ! -e ${entry} ]; then printf '%s\\n' ${pointer} > ${entry}; fi`,
-    `if [ -f ${LENT_INDEX} ]; then cp -p ${LENT_INDEX} index; else rm -f index; fi`,
+    `if [ -f ${USERS_INDEX} ]; then cp -p ${USERS_INDEX} index; else rm -f index; fi`,
     // What the child does from here on is judged afresh.
     "rm -rf logs/HEAD MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD rebase-merge rebase-apply sequencer",
     `if [ -f logs/refs/stash ]; then cp logs/refs/stash ${SETTLED_STASHES}; fi`,
@@ -38,7 +38,7 @@ function restoreRepository(folder: string, loan: Loan): string[] {
 export async function writeRemedy(
   shadow: ShadowRepository,
   { dir, folder }: CheckoutPaths,
-  loans: Loan[],
+  records: RepositoryRecord[],
   { from, to }: { from: Tree; to: Tree },
 ): Promise<string> {
   // Trees of only the files that differ, so that all others keep their times.
@@ -50,7 +50,7 @@ export async function writeRemedy(
   ]);
 
   // Through the shadow repository, no filter or line-ending rule has a say.
-  const inVault = (...args: string[]): string =>
+  const inShadow = (...args: string[]): string =>
     commandLine([
       ...["env", `GIT_INDEX_FILE=${join(dir, "put-right.index")}`],
       ...["git", `--git-dir=${shadow.dir}`, "--work-tree=.", ...args],
@@ -59,9 +59,9 @@ export async function writeRemedy(
   const lines = [
     "set -e",
     `cd ${quote(folder)}`,
-    inVault("read-tree", wrong),
-    inVault("read-tree", "--reset", "-u", "--no-recurse-submodules", right),
-    ...loans.flatMap((loan) => restoreRepository(folder, loan)),
+    inShadow("read-tree", wrong),
+    inShadow("read-tree", "--reset", "-u", "--no-recurse-submodules", right),
+    ...records.flatMap((record) => restoreRepository(folder, record)),
     "echo 'You are back where you started, with your own edits.'",
   ];
   writeFileSync(script, `${lines.join("\n")}\n`);

@@ -4,26 +4,32 @@ import { randomUUID } from "node:crypto";
 import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { changesDir, namesIn } from "../../config/paths.ts";
-import { type CheckoutPaths, type Loan, lentGit, readLoans, writeLoans } from "./loans.ts";
+import {
+  type CheckoutPaths,
+  gitInCopy,
+  type RepositoryRecord,
+  readRecords,
+  writeRecords,
+} from "./records.ts";
 
 const TIPS = ["--branches", "--glob=refs/stas[h]", "--stdin"];
 
 const bundlesIn = ({ dir }: CheckoutPaths): string => join(dir, "side-work");
 
 /** A checkout that an older version left has only a list of commits. */
-function loansOf(checkout: CheckoutPaths): Loan[] {
+function recordsOf(checkout: CheckoutPaths): RepositoryRecord[] {
   const list = join(checkout.dir, "known-commits");
-  if (!existsSync(list)) return readLoans(checkout);
+  if (!existsSync(list)) return readRecords(checkout);
   const known = readFileSync(list, "latin1").match(/^\w+/gm) ?? [];
   return [{ workTree: "", gitDir: ".git", known }];
 }
 
-async function bundle(checkout: CheckoutPaths, loan: Loan): Promise<void> {
-  if (!existsSync(join(checkout.folder, loan.gitDir, "logs"))) return;
+async function bundle(checkout: CheckoutPaths, record: RepositoryRecord): Promise<void> {
+  if (!existsSync(join(checkout.folder, record.gitDir, "logs"))) return;
 
   const run = (...args: string[]): Promise<string> =>
-    lentGit(checkout, loan, args, {
-      input: [...loan.known, "HEAD"].map((commit) => `^${commit}\n`).join(""),
+    gitInCopy(checkout, record, args, {
+      input: [...record.known, "HEAD"].map((commit) => `^${commit}\n`).join(""),
     });
   if (!(await run("rev-list", "--max-count=1", ...TIPS).catch(() => ""))) return;
 
@@ -34,12 +40,12 @@ async function bundle(checkout: CheckoutPaths, loan: Loan): Promise<void> {
 
 /** Keeps it beside the checkout, so that it outlives the repositories that hold it now. */
 export async function setSideWorkAside(checkout: CheckoutPaths): Promise<void> {
-  for (const loan of loansOf(checkout)) await bundle(checkout, loan);
+  for (const record of recordsOf(checkout)) await bundle(checkout, record);
 }
 
 /** Keeps the next run in this checkout from being handed it. */
 export function dropSideWork(checkout: CheckoutPaths): void {
-  writeLoans(checkout, []);
+  writeRecords(checkout, []);
   rmSync(bundlesIn(checkout), { recursive: true, force: true });
 }
 

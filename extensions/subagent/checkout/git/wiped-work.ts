@@ -7,7 +7,7 @@ import {
   type Tree,
   type Version,
 } from "../../git/shadow-repository.ts";
-import { type Files, type LentRepository, parseFiles } from "./lent-repository.ts";
+import { type Files, parseFiles, type RepositoryReader } from "./repository-reader.ts";
 
 /** `unclear` where the child wrote over the very lines, which looks the same with and without a wipe. */
 type Fate = "gone" | "there" | "unclear";
@@ -72,7 +72,7 @@ async function fatesOf(
 /** `dirty` are the files with such work, from the user's version to the one in the checkout. */
 export async function findWiped(
   shadow: ShadowRepository,
-  repository: LentRepository,
+  repository: RepositoryReader,
   dirty: FileChange[],
   evidence: Evidence,
 ): Promise<string[]> {

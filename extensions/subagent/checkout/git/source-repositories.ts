@@ -7,7 +7,7 @@ import { isWithin } from "../../config/paths.ts";
 import { splitNames } from "../../git/git.ts";
 import type { Repository } from "../../git/repository.ts";
 
-export interface Lender extends Pick<Repository, "root" | "gitDir" | "commonDir"> {
+export interface SourceRepository extends Pick<Repository, "root" | "gitDir" | "commonDir"> {
   /** The copy's working tree and git folder, relative to the checkout's folder. */
   copy: { workTree: string; gitDir: string };
 }
@@ -43,16 +43,19 @@ function gitFoldersOf(root: string): Pick<Repository, "gitDir" | "commonDir"> | 
 }
 
 /** The project's own comes first, and each comes before those inside it. */
-export function findLenders(project: Repository, nested: readonly string[]): Lender[] {
-  const lenders: Lender[] = [{ ...project, copy: { workTree: "", gitDir: ".git" } }];
+export function findSourceRepositories(
+  project: Repository,
+  nested: readonly string[],
+): SourceRepository[] {
+  const sources: SourceRepository[] = [{ ...project, copy: { workTree: "", gitDir: ".git" } }];
 
   const placeFor = (workTree: string, gitDir: string): string => {
     if (gitDir === join(realpathSync(join(project.root, workTree)), ".git"))
       return join(workTree, ".git");
     // git looks for a submodule under its name, and not only through its `.git` file.
-    const owner = lenders.findLast((outer) => isWithin(join(outer.gitDir, "modules"), gitDir));
+    const owner = sources.findLast((outer) => isWithin(join(outer.gitDir, "modules"), gitDir));
     if (owner) return join(owner.copy.gitDir, relative(owner.gitDir, gitDir));
-    return join(".git/nested", String(lenders.length));
+    return join(".git/nested", String(sources.length));
   };
 
   for (const workTree of nested.toSorted()) {
@@ -60,7 +63,7 @@ export function findLenders(project: Repository, nested: readonly string[]): Len
     const folders = gitFoldersOf(root);
     if (!folders) continue;
     const copy = { workTree, gitDir: placeFor(workTree, folders.gitDir) };
-    lenders.push({ root, ...folders, copy });
+    sources.push({ root, ...folders, copy });
   }
-  return lenders;
+  return sources;
 }

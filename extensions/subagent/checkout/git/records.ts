@@ -1,4 +1,4 @@
-// What was lent to a checkout's repositories, written down where the child's git does not reach.
+// How each repository in a checkout began, written down where the child's git does not reach.
 
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -10,7 +10,7 @@ export interface CheckoutPaths {
 }
 
 /** One repository in a checkout. Paths are relative to the checkout's folder, which recovery moves. */
-export interface Loan {
+export interface RepositoryRecord {
   /** Empty for the project itself. */
   workTree: string;
   gitDir: string;
@@ -22,32 +22,34 @@ export interface Loan {
   known: string[];
 }
 
-/** In a lent git folder: the user's index, whatever the child does to its own. */
-export const LENT_INDEX = "lent-index";
-/** In a lent git folder: the settings that differ from the user's. */
-export const OVERRIDES_FILE = "lent-overrides";
+/** In a copy's git folder: the user's index, whatever the child does to its own. */
+export const USERS_INDEX = "users-index";
+/** In a copy's git folder: the settings that differ from the user's. */
+export const OVERRIDES_FILE = "checkout-overrides";
 
-const loansFile = ({ dir }: CheckoutPaths): string => join(dir, "loans.json");
+const recordsFile = ({ dir }: CheckoutPaths): string => join(dir, "repositories.json");
 
-export function writeLoans(checkout: CheckoutPaths, loans: Loan[]): void {
-  const file = loansFile(checkout);
-  writeFileSync(`${file}.new`, JSON.stringify(loans));
+export function writeRecords(checkout: CheckoutPaths, records: RepositoryRecord[]): void {
+  const file = recordsFile(checkout);
+  writeFileSync(`${file}.new`, JSON.stringify(records));
   renameSync(`${file}.new`, file);
 }
 
 /** Without those that the child removed, or replaced with a repository of its own. */
-export function readLoans(checkout: CheckoutPaths): Loan[] {
-  const file = loansFile(checkout);
-  const loans: Loan[] = existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : [];
-  return loans.filter(({ gitDir }) =>
+export function readRecords(checkout: CheckoutPaths): RepositoryRecord[] {
+  const file = recordsFile(checkout);
+  const records: RepositoryRecord[] = existsSync(file)
+    ? JSON.parse(readFileSync(file, "utf8"))
+    : [];
+  return records.filter(({ gitDir }) =>
     ["HEAD", OVERRIDES_FILE].every((name) => existsSync(join(checkout.folder, gitDir, name))),
   );
 }
 
 /** It names the git folder, as a `.git` file that was just copied still leads to the user's. */
-export function lentGit(
+export function gitInCopy(
   { folder }: CheckoutPaths,
-  { workTree, gitDir }: Loan,
+  { workTree, gitDir }: RepositoryRecord,
   args: string[],
   options: Omit<GitOptions, "cwd"> = {},
 ): Promise<string> {

@@ -6,8 +6,15 @@ import { type GitOptions, joinNames, rawName, splitNames } from "../../git/git.t
 import type { ShadowRepository, Version } from "../../git/shadow-repository.ts";
 import { storeFiles } from "../../git/snapshot.ts";
 import { removeFolder } from "../folders.ts";
-import { type CheckoutPaths, LENT_INDEX, type Loan, lentGit } from "./loans.ts";
-import { footingOf, mayHaveWiped, openStashes, type Step, stepsOfHead, UNBORN } from "./reflog.ts";
+import { type CheckoutPaths, gitInCopy, type RepositoryRecord, USERS_INDEX } from "./records.ts";
+import {
+  baseCommitOf,
+  mayHaveWiped,
+  openStashes,
+  type Step,
+  stepsOfHead,
+  UNBORN,
+} from "./reflog.ts";
 
 export type Files = Map<string, Version>;
 
@@ -20,7 +27,7 @@ export function parseFiles(listing: string, prefix = ""): Files {
   );
 }
 
-export class LentRepository {
+export class RepositoryReader {
   readonly prefix: string;
   readonly started: string;
   private readonly gitDir: string;
@@ -29,31 +36,31 @@ export class LentRepository {
 
   constructor(
     private readonly checkout: CheckoutPaths,
-    readonly loan: Loan,
+    readonly record: RepositoryRecord,
   ) {
-    this.prefix = loan.workTree && `${rawName(loan.workTree)}/`;
-    this.started = loan.commit ?? UNBORN;
-    this.gitDir = join(checkout.folder, loan.gitDir);
+    this.prefix = record.workTree && `${rawName(record.workTree)}/`;
+    this.started = record.commit ?? UNBORN;
+    this.gitDir = join(checkout.folder, record.gitDir);
     this.steps = stepsOfHead(this.gitDir);
     this.stashes = openStashes(this.gitDir);
   }
 
   get wasUsed(): boolean {
-    const { branch, commit } = this.loan;
+    const { branch, commit } = this.record;
     const head = readFileSync(join(this.gitDir, "HEAD"), "latin1");
-    const lentHead = branch ? `ref: ${branch}\n` : `${commit}\n`;
-    return this.steps.length > 0 || this.stashes.length > 0 || head !== lentHead;
+    const firstHead = branch ? `ref: ${branch}\n` : `${commit}\n`;
+    return this.steps.length > 0 || this.stashes.length > 0 || head !== firstHead;
   }
 
   get mayHaveWiped(): boolean {
     return this.stashes.length > 0 || this.steps.some(mayHaveWiped);
   }
 
-  async footing(): Promise<string> {
+  async baseCommit(): Promise<string> {
     const head = await this.git(["rev-parse", "--quiet", "--verify", "HEAD"], {
       mayDisagree: true,
     });
-    return footingOf(head.trim(), this.started, this.steps);
+    return baseCommitOf(head.trim(), this.started, this.steps);
   }
 
   async filesOf(commit: string): Promise<Files> {
@@ -69,7 +76,7 @@ export class LentRepository {
 
   /** For each file in an index, its object and the time at which git last saw the file hold that. */
   async indexed(whose: "user" | "child"): Promise<Map<string, { version: Version; time: string }>> {
-    const env = { GIT_INDEX_FILE: join(this.gitDir, whose === "user" ? LENT_INDEX : "index") };
+    const env = { GIT_INDEX_FILE: join(this.gitDir, whose === "user" ? USERS_INDEX : "index") };
     const listing = await this.git(["ls-files", "--stage", "--debug", "-z"], { env });
     const entries = listing.matchAll(/^(\d+ \w+) \d\t([^\0]+)\0.*\n +mtime: (\S+)/gm);
     return new Map(
@@ -109,6 +116,6 @@ export class LentRepository {
   }
 
   private git(args: string[], options?: Omit<GitOptions, "cwd">): Promise<string> {
-    return lentGit(this.checkout, this.loan, args, options);
+    return gitInCopy(this.checkout, this.record, args, options);
   }
 }

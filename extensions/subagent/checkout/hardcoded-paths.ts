@@ -8,7 +8,7 @@ import { foldersAbove } from "../git/repository.ts";
 import { compiledAfter } from "./executables.ts";
 import { unlessUnreadable } from "./folders.ts";
 
-export class PinnedPrograms {
+export class HardcodedPaths {
   /** For each program, what it names: a file, or a folder with a slash at its end. The root is "". */
   private readonly programs = new Map<
     string,
