@@ -1,7 +1,7 @@
 // What a workspace costs in a large repository.
 
 import { execFileSync } from "node:child_process";
-import { readdirSync, rmSync } from "node:fs";
+import { globSync, mkdtempSync, readdirSync, renameSync } from "node:fs";
 import { loadavg } from "node:os";
 import { join } from "node:path";
 import type { RpcPi } from "../test/rig/rpc.ts";
@@ -32,6 +32,11 @@ interface Timing {
 /** One measurement must not pay for the writes of the one before. */
 const settleDisk = (world: World): unknown => execFileSync("sync", ["--file-system", world.root]);
 
+/** ext4 makes files several times more slowly for minutes after many were removed, so all stay until the end. */
+function setAside(world: World, folder: string): void {
+  renameSync(folder, join(mkdtempSync(join(world.root, "used-")), "files"));
+}
+
 function timeBaselines(world: World, record: (name: string, timing: Timing) => void): void {
   const worktree = join(world.root, "worktree");
   settleDisk(world);
@@ -40,7 +45,7 @@ function timeBaselines(world: World, record: (name: string, timing: Timing) => v
   record(WORKTREE, { startMs: performance.now() - from });
   execFileSync("cp", ["-a", join(world.project, "node_modules"), worktree]);
   record(WORKTREE_AND_COPY, { startMs: performance.now() - from });
-  rmSync(worktree, { recursive: true });
+  setAside(world, worktree);
 }
 
 /** A worker changes one file, and a scout reads one. */
@@ -104,6 +109,8 @@ export async function benchWorkspaces(rounds = 9): Promise<void> {
         const isolatedRuns = async (pi: RpcPi): Promise<void> => {
           record(first(name), await timeRun(large, pi, "worker", "worktree"));
           record(later(name), await timeRun(large, pi, "worker", "worktree"));
+          for (const checkout of globSync(join(large.configDir, "workspaces/*/checkout-*")))
+            setAside(large, checkout);
         };
         await inNewPi(large, isolatedRuns, options(large));
       }

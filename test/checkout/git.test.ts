@@ -53,7 +53,10 @@ async function checkOut(world) {
   for (const name of readdirSync(world.root).filter((name) => name !== basename(world.project)))
     symlinkSync(join(world.root, name), join(dir, "fs", name));
 
-  const copyGit = () => copyRepositories(checkout, project);
+  const nested = sh(checkout.folder, "find . -name .git -prune").match(
+    /(?<=^\.\/).+(?=\/\.git$)/gm,
+  );
+  const copyGit = () => copyRepositories(checkout, project, nested ?? []);
   await copyGit();
   return { ...checkout, project, copyGit, run: (script) => sh(checkout.folder, script) };
 }

@@ -75,24 +75,30 @@ test("a mirror equals its source after any changes to either, also ones that kee
   await fc.assert(fc.asyncProperty(rounds, play), { seed: 21, numRuns: 25 });
 });
 
-test("a mirror copies again only what has changed", async ({ world }) => {
-  for (const name of ["top", "modules/one/index", "modules/two/index"]) world.write(name, name);
-  const copy = join(world.root, "copy");
-  const mirror = new Mirror(world.project, copy, world.root);
-  const update = async () => {
-    const copied = [];
-    await clockMovesOn();
-    await mirror.update({ ...RULES, onCopied: (name) => copied.push(name) });
-    await clockMovesOn();
-    return copied.sort();
-  };
+// A small folder is searched without `find`.
+test.for([0, 600])(
+  "a mirror of %i more files copies again only what has changed",
+  async (more, { world }) => {
+    for (let file = 0; file < more; file++) world.write(`padding/${file}`, "");
+    for (const name of ["top", "modules/one/index", "modules/two/index"]) world.write(name, name);
+    const copy = join(world.root, "copy");
+    const mirror = new Mirror(world.project, copy, world.root);
+    const update = async () => {
+      const copied = [];
+      const onCopied = (name, kind) => kind === "file" && copied.push(name);
+      await clockMovesOn();
+      await mirror.update({ ...RULES, onCopied });
+      await clockMovesOn();
+      return copied.sort();
+    };
 
-  expect(await update()).toEqual(["modules/one/index", "modules/two/index", "top"]);
-  expect(await update()).toEqual([]);
-  world.write("modules/new", "");
-  world.write(join(copy, "modules/two/index"), "spoilt");
-  expect(await update()).toEqual(["modules/new", "modules/two/index"]);
-});
+    expect(await update()).toHaveLength(3 + more);
+    expect(await update()).toEqual([]);
+    world.write("modules/new", "");
+    world.write(join(copy, "modules/two/index"), "spoilt");
+    expect(await update()).toEqual(["modules/new", "modules/two/index"]);
+  },
+);
 
 test.for([
   ["#!/app/.venv/bin/python", "#!/copy/app/.venv/bin/python"],

@@ -1,7 +1,7 @@
 // `Passed` means that the command passes on the code that lands, or a note says why it may not.
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, globSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import {
@@ -94,6 +94,52 @@ test("a warm build stays warm, and no stale artefact is taken for fresh", async 
   expect([await run("touch more"), read(world, "out/built")]).toEqual(["completed", "other\n"]);
 });
 
+test("the files of a folder that was moved into place count as changed", async ({ world }) => {
+  repository(world, { ".gitignore": "out/\n", "src/main": "good\n", "spare/main": "bad\n" });
+  sh(world, "mkdir out; touch -d '1 hour ago' */main; cp src/main out/built");
+  tasksAreCommands(world);
+  const verify =
+    "if [ src/main -nt out/built ]; then cp src/main out/built; fi; grep good out/built";
+  const outcome = await (await local(world)).delegate(checked("rm -r src; mv spare src", verify));
+  expect(outcome.results).toMatchObject([{ status: "failed", verify: { passed: false } }]);
+});
+
+test("a program that loads a library from the real tree is linked again", async ({
+  world,
+  skip,
+}) => {
+  needs(skip, "cc", "--version");
+  const build = [
+    "cc -shared -fPIC -o out/libanswer.so answer.c",
+    "[ -e out/main ] || cc -o out/main main.c -Lout -lanswer -Wl,-rpath,$PWD/out",
+  ].join("; ");
+  repository(world, {
+    ".gitignore": "out/\n",
+    "answer.c": "int answer() { return 0; }",
+    "main.c": "int answer(); int main() { return answer(); }",
+  });
+  sh(world, `mkdir out; ${build}`);
+  tasksAreCommands(world);
+  const task = "echo 'int answer() { return 1; }' > answer.c";
+  const outcome = await (await local(world)).delegate(checked(task, `${build}; out/main`));
+  expect(outcome.results).toMatchObject([{ status: "failed", verify: { passed: false } }]);
+});
+
+test("a link that a run put in its checkout's place is not followed by the next", async ({
+  world,
+}) => {
+  repository(world, { ".gitignore": ".env\n", ".env": "mine\n" });
+  tasksAreCommands(world);
+  const pi = await local(world);
+  await pi.delegate(isolated(`mv "$PWD" "$PWD.old"; ln -s ${world.project} "$PWD"`));
+  const next = await pi.delegate(isolated("true"));
+  expect([next.text, read(world, ".env"), existsSync(join(world.project, ".git/HEAD"))]).toEqual([
+    expect.stringContaining("a link has taken the place of"),
+    "mine\n",
+    true,
+  ]);
+});
+
 test("a program with the project's path compiled in is built again, or named", async ({
   world,
   skip,
@@ -123,6 +169,13 @@ const CAVEATS = {
   ],
   "an ignored file was mended": ["echo 1 > .env; touch b", "grep 1 .env", /its changes to \.env,/],
   "an ignored file was removed": ["rm .env; touch b", "! ls .env", /its changes to \.env,/],
+  "a file in an ignored folder was removed": [
+    "rm node_modules/broken; touch b",
+    "! ls node_modules/broken",
+    /its changes to node_modules\/,/,
+  ],
+  "an ignored file was written again as it was": ["touch .env b", "true"],
+  "an empty folder was made": ["mkdir data; touch b", "ls data", /the empty data\/,/],
   "the check formats": ["echo x > a.txt", "echo X > a.txt", /^The check itself changed a\.txt\./],
   "the check names the project": ["touch b", "cd $PROJECT", /own path is in the command\./],
   "a tracked script names the project": ["touch b", "sh run.sh", /own path is in run\.sh\./],
@@ -139,7 +192,8 @@ test.for(Object.keys(CAVEATS))("beside Passed: %s", async (name, { world }) => {
     ".gitignore": "node_modules/\n.env\n__pycache__/\n",
     "run.sh": name.includes("script") ? `cd ${world.project}` : "",
   });
-  for (const file of [".env", "node_modules/.cache/old", "__pycache__/old"]) world.write(file, "");
+  for (const file of [".env", "node_modules/broken", "node_modules/.cache/old", "__pycache__/old"])
+    world.write(file, "");
   if (name.includes("outside"))
     world.write(join(world.home, ".local/lib/python3/site-packages/own.pth"), world.project);
   tasksAreCommands(world);
@@ -231,6 +285,14 @@ test("no two live runs have one PI_DELEGATE_SLOT, at any depth, and a free one i
     verify: "[ $PI_DELEGATE_SLOT = 1 ]",
   });
   expect(again.results).toMatchObject([{ status: "completed", output: "tools said: slot 1\n" }]);
+});
+
+test("a call that arrives whole makes one checkout", async ({ world }) => {
+  repository(world);
+  tasksAreCommands(world);
+  await (await local(world)).delegate(isolated("true"));
+  const made = globSync("workspaces/*/checkout-*", { cwd: world.configDir });
+  expect(made).toHaveLength(1);
 });
 
 test("a run whose checkout is lost fails", async ({ world }) => {

@@ -39,26 +39,29 @@ export class PooledCheckout extends Checkout {
   }
 
   /** Does the bulk of the next `refresh` ahead of it. */
-  prepare(signal: AbortSignal): Promise<unknown> {
+  prepare(signal: AbortSignal): Promise<void> {
     return this.updates.run(async () => {
       await this.copy.update(signal);
-      return this.open();
+      // Only the first capture reads every file.
+      await (this.isCaptured ? this.openToChild() : this.openAndCapture());
     });
   }
 
   /** Makes it what the user's tree is now, and resolves to that. */
   refresh(signal: AbortSignal): Promise<Tree> {
-    const update = async (): Promise<boolean> => {
+    const update = async (): Promise<void> => {
       // A switch of branch can stand still halfway, as while git-lfs downloads a file.
       await new GitActivity(this.source.repository.gitDir).pause(signal);
-      return this.copy.update(signal);
+      await this.copy.update(signal);
     };
     return this.updates.run(async () => {
-      // A pass can catch half of a landing or of a switch of branch. The next one shows whether it did.
-      let isStill = false;
-      for (let pass = 1; !isStill && pass < MOST_PASSES; pass++) isStill = await update();
-      if (!isStill) await this.source.betweenSwaps(update);
-      return this.open();
+      // A pass can catch half of a landing or of a switch of branch, and is then repeated.
+      for (let pass = 1; pass < MOST_PASSES; pass++) {
+        await update();
+        if (await this.copy.isCurrent(signal)) return this.openAndCapture();
+      }
+      await this.source.betweenSwaps(update);
+      return this.openAndCapture();
     }, signal);
   }
 
@@ -66,17 +69,21 @@ export class PooledCheckout extends Checkout {
     return this.updates.run(() => super.remove());
   }
 
-  private async open(): Promise<Tree> {
+  private async openToChild(): Promise<void> {
     const { copy, source } = this;
-    const copyGit = async (): Promise<void> => {
-      await copyRepositories(this, source.repository);
-      this.access = accessTo(this, copy, source.repository);
-      this.onReady?.();
-    };
-    const work = [this.captureOnly(copy.listing.files, copy.relocated), copyGit()] as const;
+    await copyRepositories(this, source.repository, copy.nestedRepositories());
+    this.access = accessTo(this, copy, source.repository);
+    this.onReady?.();
+  }
+
+  private async openAndCapture(): Promise<Tree> {
+    const { copy } = this;
+    const capture = this.captureOnly(copy.listing.files, copy.relocatedFiles());
+    const opening = this.openToChild();
     // Nothing may still write here when a failure has the checkout removed.
-    await Promise.allSettled(work);
-    return (await Promise.all(work))[0];
+    await Promise.allSettled([capture, opening]);
+    await opening;
+    return capture;
   }
 }
 
@@ -86,15 +93,28 @@ export class CheckoutPool {
   private readonly preparing = new WeakMap<PooledCheckout, Promise<unknown>>();
   private readonly closing = new AbortController();
   private made = 0;
+  private isNew = true;
 
   constructor(
     private readonly source: CheckoutSource,
     private readonly original: Original,
-  ) {}
+  ) {
+    setImmediate(() => {
+      this.isNew = false;
+    });
+  }
 
-  /** The checkout that this run in line will get, if a child can boot in it. If not, it is got ready. */
+  /**
+   * Prepares the checkout that the run at this place in the queue will get. Returns the way into it
+   * if a child can boot there already, and otherwise calls `onReady` when one can.
+   */
   expect(place: number, onReady: () => void): Access | undefined {
     if (this.closing.signal.aborted) return undefined;
+    if (this.isNew) {
+      // While the caller waited for this pool, the run may have started and taken a checkout of its own.
+      setImmediate(onReady);
+      return undefined;
+    }
     const checkout = this.idle[place] ?? this.create();
     if (!this.idle.includes(checkout)) this.idle.push(checkout);
     checkout.onReady = onReady;

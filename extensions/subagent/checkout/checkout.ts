@@ -7,7 +7,7 @@ import { coveredBy, listFiles } from "../git/repository.ts";
 import type { FileChange, ShadowRepository, Tracked, Tree } from "../git/shadow-repository.ts";
 import { storeFiles } from "../git/snapshot.ts";
 import { Failure } from "../util/errors.ts";
-import { removeFolder, unlessUnreadable } from "./folders.ts";
+import { removeLargeFolder, unlessUnreadable } from "./folders.ts";
 import { type Drift, findDrift } from "./git/drift.ts";
 import { Relocation, readText } from "./relocation.ts";
 
@@ -41,6 +41,8 @@ export function unsavedWorkIn(dir: string): Unsaved | undefined {
 
 export class Checkout {
   readonly folder: string;
+  /** What git would take in here at the last capture. */
+  files: string[] = [];
   /** What git ignored in here at the last capture. */
   ignored: string[] = [];
   /** What the user may not read in here, and the last capture left as it was. */
@@ -86,8 +88,8 @@ export class Checkout {
   /** The files as they would land. `base` is any earlier capture. */
   async capture({ excluded, base }: Pick<Unsaved, "excluded" | "base">): Promise<Tree> {
     const isExcluded = coveredBy(excluded);
-    const listed = (await this.listFiles()).filter((name) => !isExcluded(name));
-    const files = async (known: string[]): Promise<string[]> => [...known, ...listed];
+    this.files = (await this.listFiles()).filter((name) => !isExcluded(name));
+    const files = async (known: string[]): Promise<string[]> => [...known, ...this.files];
     const { tree, unreadable } = await storeFiles(this.shadow, this.tracked, { files });
     this.unreadable = unreadable;
     const changed = (await this.shadow.compare(base, tree)).map(({ name }) => name);
@@ -119,13 +121,17 @@ export class Checkout {
   }
 
   remove(): Promise<void> {
-    return removeFolder(this.dir);
+    return removeLargeFolder(this.dir);
+  }
+
+  protected get isCaptured(): boolean {
+    return this.held !== undefined;
   }
 
   /** Captures these files and no others. Only the `relocated` ones can hold the checkout's path. */
-  protected async captureOnly(names: string[], relocated: Iterable<string>): Promise<Tree> {
+  protected async captureOnly(names: string[], relocated: string[]): Promise<Tree> {
     const { tree } = await storeFiles(this.shadow, this.tracked, { files: async () => names });
-    return this.hold(tree, [...relocated]);
+    return this.hold(tree, relocated);
   }
 
   /** The checkout's path means nothing once it is gone, so what lands names the project's instead. */

@@ -5,6 +5,7 @@ import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 
 const ELF_64 = "\x7fELF\x02\x01";
 const MACH_O_64 = "\xcf\xfa\xed\xfe";
+const UNIVERSAL = "\xca\xfe\xba\xbe\0\0\0";
 const ARCHIVE = "!<arch>\n";
 
 /** Longer than any path that is looked for. */
@@ -36,6 +37,8 @@ function* machOData(read: Reader, start: number): Generator<Span> {
   const [LC_SEGMENT_64, SEGMENT_BYTES, SECTION_BYTES] = [0x19, 72, 80];
   const size = read({ offset: start, size: 32 }).readUInt32LE(20);
   const commands = read({ offset: start + 32, size });
+  // These name the libraries that it loads, and the folders in which it looks for them.
+  yield { offset: start + 32, size };
 
   for (let at = 0; at < size; at += commands.readUInt32LE(at + 4) || size) {
     const sections =
@@ -46,6 +49,17 @@ function* machOData(read: Reader, start: number): Generator<Span> {
       if (offset > 0 && !section.toString("latin1", 16, 32).startsWith("__DWARF"))
         yield { offset: start + offset, size: number64(section, 40) };
     }
+  }
+}
+
+/** A Mac's file with one part for each kind of processor. */
+function* universalData(read: Reader, start: number): Generator<Span> {
+  // A Java class begins with the same bytes, followed by a version of 45 or more.
+  const [MOST_PARTS, PART_BYTES] = [44, 20];
+  const parts = read({ offset: start, size: 8 }).readUInt32BE(4);
+  for (let index = 0; parts <= MOST_PARTS && index < parts; index++) {
+    const part = read({ offset: start + 8 + index * PART_BYTES, size: PART_BYTES });
+    yield* dataOf(read, start + Math.max(8, part.readUInt32BE(8)));
   }
 }
 
@@ -68,6 +82,7 @@ function* dataOf(read: Reader, start: number): Generator<Span> {
   const magic = read({ offset: start, size: 8 }).toString("latin1");
   if (magic.startsWith(ELF_64)) yield* elfData(read, start);
   if (magic.startsWith(MACH_O_64)) yield* machOData(read, start);
+  if (magic.startsWith(UNIVERSAL)) yield* universalData(read, start);
   if (magic === ARCHIVE) yield* archiveData(read, start);
 }
 

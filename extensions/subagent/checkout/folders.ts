@@ -1,26 +1,41 @@
 // Work on whole folders, done by the system's own programs: they are many times faster than Node's.
 
 import { randomUUID } from "node:crypto";
-import { lutimesSync, type PathLike, rmSync, type Stats, writeFileSync } from "node:fs";
+import {
+  type Dirent,
+  lstatSync,
+  lutimesSync,
+  type PathLike,
+  readdirSync,
+  rmSync,
+  type Stats,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
-import { shownName, splitNames } from "../git/git.ts";
+import { onDisk, shownName, splitNames } from "../git/git.ts";
 import { oneLine } from "../text/format.ts";
+import { debug } from "../util/debug.ts";
 import { Failure } from "../util/errors.ts";
 
-/** On macOS, only `-c` makes a clone. GNU cp makes one by itself where the disk can. */
-const COPY_FLAGS = process.platform === "darwin" ? "-ac" : "-a";
+const IS_MAC = process.platform === "darwin";
+/** BSD's `find` may compare only whole seconds. */
+const FIND_PRECISION_MS = IS_MAC ? 1000 : 0;
+/** To look at this many entries takes less time than to start `find`. */
+const SMALL_FOLDER_ENTRIES = 500;
 
 /** A live folder always has files that vanish, and may have some that are closed to the user. */
-const UNREADABLE = /Permission denied|Operation not permitted|No such file|Not a directory/;
-const UNWRITABLE = /cannot create/;
+const UNREADABLE =
+  /Permission denied|Operation not permitted|No such file|Not a directory|is a socket/;
 
 async function runOnReadable(
   program: string,
   args: string[],
-  options: { cwd: string; signal?: AbortSignal },
+  options: { cwd: string; writesTo?: string; signal?: AbortSignal },
 ): Promise<{ output: string; isWhole: boolean }> {
+  debug("%s in %s", program, options.cwd);
   const result = await execa(program, args, {
     cwd: options.cwd,
     cancelSignal: options.signal,
@@ -36,7 +51,10 @@ async function runOnReadable(
   if (!failed) return { output: stdout, isWhole: true };
 
   const complaints = (stderr || (shortMessage ?? "")).trim().split("\n");
-  const serious = complaints.find((line) => !UNREADABLE.test(line) || UNWRITABLE.test(line));
+  // GNU's cp says that it cannot create a file, and BSD's only names it.
+  const isAboutWriting = (line: string): boolean =>
+    line.includes("cannot create") || shownName(line).startsWith(`cp: ${options.writesTo}/`);
+  const serious = complaints.find((line) => !UNREADABLE.test(line) || isAboutWriting(line));
   if (serious === undefined) return { output: stdout, isWhole: false };
   const message = `${program} failed: ${oneLine(shownName(serious), 400)}`;
   throw new Failure("ERR_DELEGATE_DISK", message, { cause: result });
@@ -48,8 +66,11 @@ export async function copyAll(
   into: string,
   signal?: AbortSignal,
 ): Promise<boolean> {
-  const args = [COPY_FLAGS, ...paths, into];
-  return (await runOnReadable("cp", args, { cwd: "/", signal })).isWhole;
+  const options = { cwd: "/", writesTo: into, signal };
+  const copy = async (flags: string): Promise<boolean> =>
+    (await runOnReadable("cp", [flags, ...paths, into], options)).isWhole;
+  // GNU's cp clones wherever the disk can. A Mac's needs `-c`, which older ones refuse between two disks.
+  return IS_MAC ? copy("-ac").catch(() => copy("-af")) : copy("-a");
 }
 
 export function unlessUnreadable<Value>(read: () => Value): Value | undefined {
@@ -78,13 +99,45 @@ export interface ChangeSearch {
   skipped: Iterable<string>;
   /** Links that are searched as their targets. */
   followed?: Iterable<string>;
-  filesOnly?: boolean;
   signal?: AbortSignal;
+}
+
+export const below = (folder: string, entry: string): string =>
+  folder ? `${folder}/${entry}` : entry;
+
+export function entriesOf(folder: Buffer): Dirent[] {
+  const options = { encoding: "latin1", withFileTypes: true } as const;
+  return unlessUnreadable(() => readdirSync(folder, options)) ?? [];
 }
 
 /** What was made, changed or renamed below a folder. It goes by ctime, which no program can set back. */
 export async function findChanged(folder: string, search: ChangeSearch): Promise<string[]> {
-  const { since, scratch, skipped, followed = [], filesOnly, signal } = search;
+  const candidates = listIfSmall(folder, search) ?? (await runFind(folder, search));
+  const followed = new Set(search.followed);
+  return candidates.filter((name) => {
+    const statsOf = followed.has(name) ? statSync : lstatSync;
+    const stats = unlessUnreadable(() => statsOf(onDisk(folder, name)));
+    return !stats || stats.ctimeMs > search.since;
+  });
+}
+
+function listIfSmall(folder: string, search: ChangeSearch): string[] | undefined {
+  const [skipped, followed] = [new Set(search.skipped), new Set(search.followed)];
+  const [names, folders] = [[""], [""]];
+  for (const holder of folders) {
+    for (const entry of entriesOf(onDisk(folder, holder))) {
+      const name = below(holder, entry.name);
+      if (skipped.has(name)) continue;
+      if (names.push(name) > SMALL_FOLDER_ENTRIES) return undefined;
+      if (entry.isDirectory() || followed.has(name)) folders.push(name);
+    }
+  }
+  return names;
+}
+
+async function runFind(folder: string, search: ChangeSearch): Promise<string[]> {
+  const { scratch, skipped, followed = [], signal } = search;
+  const since = search.since - FIND_PRECISION_MS;
   const marker = join(scratch, `since-${randomUUID()}`);
   writeFileSync(marker, "");
   setTimes(marker, { atimeMs: since, mtimeMs: since });
@@ -97,7 +150,6 @@ export async function findChanged(folder: string, search: ChangeSearch): Promise
   const args = [
     ...["-H", ".", ...[...followed].map(pathOf)],
     ...pruned,
-    ...(filesOnly ? ["!", "-type", "d"] : []),
     ...["-cnewer", marker, "-print0"],
   ];
   try {
@@ -115,4 +167,10 @@ export async function removeFolder(folder: string | Buffer): Promise<void> {
   await remove().catch(() =>
     execa("chmod", ["-R", "u+rwX", String(folder)], { reject: false }).then(remove),
   );
+}
+
+/** The same for a folder with many files. */
+export async function removeLargeFolder(folder: string): Promise<void> {
+  await execa("rm", ["-rf", "--", folder], { reject: false });
+  await removeFolder(folder);
 }

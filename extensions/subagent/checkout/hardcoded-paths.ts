@@ -1,12 +1,14 @@
 // Programs with a path of the real tree compiled in, such as a test that reads its fixtures from
 // there. No text replacement can mend one, and no build tool knows that it has to be built again.
 
-import { existsSync, lstatSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { onDisk } from "../git/git.ts";
 import { foldersAbove } from "../git/repository.ts";
 import { compiledAfter } from "./executables.ts";
-import { unlessUnreadable } from "./folders.ts";
+import { entriesOf, unlessUnreadable } from "./folders.ts";
+
+const SHARED_LIBRARY = /\.(?:so(?:\.\d+)*|dylib)$/;
 
 export class HardcodedPaths {
   /** For each program, what it names: a file, or a folder with a slash at its end. The root is "". */
@@ -42,7 +44,8 @@ export class HardcodedPaths {
    */
   setAside(changed: string[]): () => string[] {
     const affected = new Set(["", ...changed, ...changed.flatMap(foldersAbove)]);
-    const missesChanges = (name: string): boolean => affected.has(name) || this.isProgram(name);
+    const missesChanges = (name: string): boolean =>
+      affected.has(name) || this.leadsToBuiltCode(name);
     const stale = [...this.programs]
       .filter(([name, { inode, changedAt, names }]) => {
         const stats = unlessUnreadable(() => lstatSync(onDisk(this.folder, name)));
@@ -69,15 +72,17 @@ export class HardcodedPaths {
     };
   }
 
-  /** Any change may lead to a new build of a program, which one that runs it by path would miss. */
-  private isProgram(name: string): boolean {
+  /** Any change may lead to a new build of a program or library, which one that loads it by path would miss. */
+  private leadsToBuiltCode(name: string): boolean {
+    const candidates = name.endsWith("/") ? this.listingOf(name) : [name];
+    if (candidates.some((entry) => SHARED_LIBRARY.test(entry))) return true;
     const stats = unlessUnreadable(() => lstatSync(onDisk(this.root, name)));
     return stats?.isFile() === true && (stats.mode & 0o100) !== 0;
   }
 
   /** Some compilers put nothing between two strings, so only the real tree shows where a path ends. */
   private nameAtStartOf(text: string, folder = ""): string {
-    const fitting = this.entriesOf(folder).filter((entry) =>
+    const fitting = this.listingOf(folder).filter((entry) =>
       text.startsWith(`/${entry.replace(/\/$/, "")}`),
     );
     const [longest] = fitting.sort((one, other) => other.length - one.length);
@@ -87,12 +92,11 @@ export class HardcodedPaths {
       : folder + longest;
   }
 
-  private entriesOf(folder: string): string[] {
-    const options = { encoding: "latin1", withFileTypes: true } as const;
+  private listingOf(folder: string): string[] {
     const entries =
       this.listings.get(folder) ??
-      (unlessUnreadable(() => readdirSync(onDisk(this.root, folder), options)) ?? []).map(
-        (entry) => (entry.isDirectory() ? `${entry.name}/` : entry.name),
+      entriesOf(onDisk(this.root, folder)).map(
+        (entry) => entry.name + (entry.isDirectory() ? "/" : ""),
       );
     this.listings.set(folder, entries);
     return entries;

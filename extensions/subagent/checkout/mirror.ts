@@ -9,10 +9,18 @@ import PQueue from "p-queue";
 import { onDisk, rawName, shownName } from "../git/git.ts";
 import { foldersAbove } from "../git/repository.ts";
 import { MB } from "../text/format.ts";
-import { copyAll, findChanged, removeFolder, setTimes, unlessUnreadable } from "./folders.ts";
+import {
+  below,
+  copyAll,
+  entriesOf,
+  findChanged,
+  removeFolder,
+  setTimes,
+  unlessUnreadable,
+} from "./folders.ts";
 
 /** The kernel stamps files from a clock that can be this far behind. */
-const CLOCK_TICK_MS = 10;
+export const CLOCK_TICK_MS = 10;
 /** Some disks keep times no finer than this. */
 const COARSEST_TIME_MS = 2000;
 /** Folders at the top are split up into batches, so that even a single node_modules uses every core. */
@@ -23,17 +31,18 @@ const COPIES_AT_ONCE = Math.min(4, availableParallelism());
 /** How long pi's screen and streams may have to wait. */
 const SLICE_MS = 10;
 
+export type EntryKind = "file" | "link" | "folder";
+
 export interface MirrorRules {
   /** Left alone on both sides. */
   skipped: ReadonlySet<string>;
   /** Links that are copied as their targets. */
   followed: ReadonlySet<string>;
-  onCopied(name: string, kind: "file" | "link"): void;
+  onCopied(name: string, kind: EntryKind): void;
   signal?: AbortSignal;
 }
 
-/** What is known from the pass before. */
-interface Memory {
+interface LastPass {
   began: number;
   ended: number;
   followed: ReadonlySet<string>;
@@ -47,18 +56,12 @@ const holdersOf = (name: string): string[] =>
   foldersAbove(name).map((folder) => folder.slice(0, -1));
 const changedSince = (stats: fs.Stats, time: number): boolean =>
   stats.ctimeMs >= time - CLOCK_TICK_MS;
-const below = (folder: string, entry: string): string => (folder ? `${folder}/${entry}` : entry);
 const isUtf8 = (name: string): boolean => rawName(shownName(name)) === name;
-
-function entriesOf(folder: Buffer): fs.Dirent[] {
-  const options = { encoding: "latin1", withFileTypes: true } as const;
-  return unlessUnreadable(() => fs.readdirSync(folder, options)) ?? [];
-}
 
 export class Mirror {
   /** Some file was left out, in any pass. */
   hasMetUnreadable = false;
-  private memory: Memory | undefined;
+  private last: LastPass | undefined;
 
   constructor(
     readonly source: string,
@@ -66,17 +69,20 @@ export class Mirror {
     readonly scratch: string,
   ) {}
 
-  /** Resolves to what had changed in the source since the pass before began. */
-  async update(rules: MirrorRules): Promise<string[]> {
-    const { memory } = this;
+  /** Whether this is a folder that the last pass left in the copy, and not another in its place. */
+  isCopiedFolder(name: string, { ino }: fs.Stats): boolean {
+    return name === "" || (this.last?.inodes.get(name)?.endsWith(` ${ino}`) ?? false);
+  }
+
+  async update(rules: MirrorRules): Promise<void> {
+    const { last } = this;
     // A pass that fails leaves the copy in no known state.
-    this.memory = undefined;
-    const pass = new Pass(this, rules, memory);
-    const changed = await pass.run();
+    this.last = undefined;
+    const pass = new Pass(this, rules, last);
+    await pass.run();
     const { began, inodes } = pass;
     // The clock has whole milliseconds, and file times have less.
-    this.memory = { began, ended: Date.now() + 1, followed: rules.followed, inodes };
-    return changed;
+    this.last = { began, ended: Date.now() + 1, followed: rules.followed, inodes };
   }
 }
 
@@ -90,27 +96,23 @@ class Pass {
   /** Folders that get their mode and time last, as filling them needs the one and changes the other. */
   private readonly opened = new Map<string, fs.Stats>();
   /** What `cp` would get wrong, and the folders that hold it. */
-  private readonly handmade: Set<string>;
+  private readonly notForCp: Set<string>;
   private sliceEnd = 0;
 
   constructor(
     private readonly mirror: Mirror,
     private readonly rules: MirrorRules,
-    private readonly last: Memory | undefined,
+    private readonly last: LastPass | undefined,
   ) {
     this.inodes = last?.inodes ?? new Map();
     const special = [...rules.skipped, ...rules.followed];
-    this.handmade = new Set([...special, ...special.flatMap(holdersOf)]);
+    this.notForCp = new Set([...special, ...special.flatMap(holdersOf)]);
   }
 
-  async run(): Promise<string[]> {
+  async run(): Promise<void> {
     const { rules, last } = this;
     fs.mkdirSync(this.mirror.copy, { recursive: true });
     const [inSource, inCopy] = last ? await this.suspects(last) : [[], []];
-    const changed = inSource.filter((name) => {
-      const stats = this.sourceStats(name);
-      return !stats || changedSince(stats, last?.began ?? 0);
-    });
 
     try {
       const links = [...rules.followed, ...(last?.followed ?? [])];
@@ -125,10 +127,9 @@ class Pass {
 
     const deepestFirst = [...this.opened].sort(([one], [other]) => other.length - one.length);
     for (const [name, stats] of deepestFirst) this.close(name, stats);
-    return last ? changed : [""];
   }
 
-  private suspects({ began, ended }: Memory): Promise<[string[], string[]]> {
+  private suspects({ began, ended }: LastPass): Promise<[string[], string[]]> {
     const { source, copy, scratch } = this.mirror;
     const { skipped, followed, signal } = this.rules;
     const search = { scratch, skipped, signal };
@@ -141,7 +142,7 @@ class Pass {
   private async reconcile(name: string): Promise<void> {
     const holders = holdersOf(name);
     if ([...holders, name].some((part) => this.replaced.has(part))) return;
-    await this.breathe();
+    await this.yieldIfDue();
 
     if (name === "" || this.isCurrent(name)) return this.reconcileEntries(name);
     const holder = holders.at(-1) ?? "";
@@ -153,7 +154,7 @@ class Pass {
     const [inSource, inCopy] = [this.namesIn("source", folder), this.namesIn("copy", folder)];
     const stale: string[] = [];
     for (const name of new Set([...inSource, ...inCopy])) {
-      await this.breathe();
+      await this.yieldIfDue();
       // On a disk that ignores case, only the listings tell a name from its old spelling.
       if (!inSource.has(name) || !inCopy.has(name) || !this.isCurrent(name)) stale.push(name);
     }
@@ -188,10 +189,10 @@ class Pass {
   private async copyInto(folder: string, names: Iterable<string>): Promise<void> {
     const bulk: string[] = [];
     for (const name of names) {
-      await this.breathe();
+      await this.yieldIfDue();
       const stats = this.sourceStats(name);
       if (stats && this.suitsCp(name, stats)) bulk.push(name);
-      else if (stats) await this.copyByHand(name, stats);
+      else if (stats) await this.copyInProcess(name, stats);
     }
 
     while (bulk.length > 0) {
@@ -203,7 +204,7 @@ class Pass {
   }
 
   private suitsCp(name: string, stats: fs.Stats): boolean {
-    if (!isUtf8(name) || this.handmade.has(name)) return false;
+    if (!isUtf8(name) || this.notForCp.has(name)) return false;
     return stats.isDirectory() ? name.includes("/") : stats.size > LARGE_FILE_BYTES;
   }
 
@@ -213,15 +214,16 @@ class Pass {
     const target = join(copy, shownName(folder));
     const isWhole = await this.copies.add(() => copyAll(sources, target, this.rules.signal));
     this.mirror.hasMetUnreadable ||= !isWhole;
-    for (const name of names) await this.survey(name, this.copyStats(name));
+    for (const name of names) await this.reportCopied(name, this.copyStats(name));
   }
 
-  private async copyByHand(name: string, stats: fs.Stats): Promise<void> {
+  private async copyInProcess(name: string, stats: fs.Stats): Promise<void> {
     const [from, to] = [this.pathIn("source", name), this.pathIn("copy", name)];
     if (stats.isDirectory()) {
       fs.mkdirSync(to);
       this.inodes.set(name, `${stats.ino} ${fs.lstatSync(to).ino}`);
       this.opened.set(name, stats);
+      this.rules.onCopied(name, "folder");
       return this.copyInto(name, this.namesIn("source", name));
     }
 
@@ -235,11 +237,12 @@ class Pass {
     else this.mirror.hasMetUnreadable = true;
   }
 
-  /** Goes through what `cp` has made. */
-  private async survey(name: string, kind: fs.Stats | fs.Dirent | undefined): Promise<void> {
+  /** Walks what `cp` has made, and records the inodes of its folders. */
+  private async reportCopied(name: string, kind: fs.Stats | fs.Dirent | undefined): Promise<void> {
     if (kind?.isFile()) return this.rules.onCopied(name, "file");
     if (kind?.isSymbolicLink()) return this.rules.onCopied(name, "link");
     if (!kind?.isDirectory()) return;
+    this.rules.onCopied(name, "folder");
 
     const source = this.sourceStats(name);
     // One that has changed meanwhile may not be the one that was copied.
@@ -247,8 +250,8 @@ class Pass {
     else this.inodes.set(name, `${source.ino} ${this.copyStats(name)?.ino}`);
 
     for (const entry of entriesOf(this.pathIn("copy", name))) {
-      await this.breathe();
-      await this.survey(below(name, entry.name), entry);
+      await this.yieldIfDue();
+      await this.reportCopied(below(name, entry.name), entry);
     }
   }
 
@@ -287,7 +290,7 @@ class Pass {
     return unlessUnreadable(() => fs.lstatSync(this.pathIn("copy", name)));
   }
 
-  private async breathe(): Promise<void> {
+  private async yieldIfDue(): Promise<void> {
     if (performance.now() < this.sliceEnd) return;
     await nextTick();
     this.rules.signal?.throwIfAborted();

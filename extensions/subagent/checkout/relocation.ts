@@ -19,12 +19,15 @@ const AFTER = String.raw`(?![\w\x80-\xff@+~%-]|\.\w)`;
 
 /** The project's real path, and those by which the user reached it through a link. */
 export function pathsOfProject(root: string, folders: (string | undefined)[]): string[] {
+  // Only the native one corrects the case of a path that was typed.
   const realOf = (path: string): string | undefined =>
-    unlessUnreadable(() => fs.realpathSync(path));
+    unlessUnreadable(() => fs.realpathSync.native(path));
   const aliases = folders.flatMap((folder) => {
     const real = folder && realOf(folder);
     return real && isWithin(root, real) ? resolve(folder, relative(real, root)) : [];
   });
+  // A Mac's /tmp and /var are links into /private.
+  aliases.push(root.replace(/^\/private(?=\/)/, ""));
   return [...new Set([root, ...aliases.filter((alias) => realOf(alias) === root)])];
 }
 

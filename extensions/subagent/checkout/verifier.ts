@@ -1,7 +1,7 @@
 // Runs `setup` and `verify` in a checkout so that they judge the files that would land, and keeps
-// track of all that makes their word less than that.
+// track of every reason to doubt that they did.
 
-import { lstatSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync } from "node:fs";
 import { onDisk } from "../git/git.ts";
 import { coveredBy, foldersAbove } from "../git/repository.ts";
 import type { ShadowRepository, Tree } from "../git/shadow-repository.ts";
@@ -22,19 +22,24 @@ export interface Commands {
 
 /** A file's own write sets both of its times, but not in the same instant. */
 const SAME_WRITE_MS = 50;
+/** Any further ignored files that were written count as changed, as reading them holds pi up. */
+const MOST_FILES_COMPARED = 2000;
 
 export class Verifier {
   /** The ignored files that the checkout began with, and all that `setup` has made. None of it lands. */
   readonly excluded: string[];
   private hasPassed = false;
   /** The tree that `setup` last ran on. */
-  private readiedFor: Tree;
+  private setUpFor: Tree;
   private work: { began: number; excluded: string[] } | undefined;
   /** The ignored files and folders that the child, or `setup` for its sake, has changed. */
   private readonly leftBehind = new Set<string>();
   /** The tracked files that a command has changed, and that were put back. */
   private readonly reverted = { setup: new Set<string>(), check: new Set<string>() };
+  private readonly newFolders = new Set<string>();
   private notRebuilt: string[] = [];
+  /** What the last check saw otherwise than it was copied, by this run's doing or by anyone else's. */
+  private changedSinceCopy: string[] = [];
 
   /** `start` is the user's tree, as the checkout was copied from it. */
   constructor(
@@ -43,7 +48,7 @@ export class Verifier {
     private readonly start: Tree,
   ) {
     this.excluded = [...checkout.copy.listing.ignored];
-    this.readiedFor = start;
+    this.setUpFor = start;
   }
 
   /** The checkout holds `tree`, before and after. */
@@ -52,7 +57,7 @@ export class Verifier {
     // They stay for the child and the check, as installed packages that git does not ignore must.
     for (const name of await this.checkout.newFiles()) this.excluded.push(name);
     await this.putBack(tree, this.reverted.setup);
-    if (isReady) this.readiedFor = tree;
+    if (isReady) this.setUpFor = tree;
     return isReady;
   }
 
@@ -69,26 +74,40 @@ export class Verifier {
 
     const ignored = new Set([...checkout.ignored, ...this.excluded]);
     const removed = work.excluded.filter((name) => !this.exists(name));
-    for (const name of [...(await checkout.copy.changedSince(work.began)), ...removed]) {
-      const holder = [...foldersAbove(name), name].find((part) => ignored.has(part));
+    const ignoredHolderOf = (name: string): string | undefined =>
+      [...foldersAbove(name), name].find((part) => ignored.has(part));
+    const { files, newFolders } = await checkout.copy.changedSince(work.began);
+    let compared = 0;
+    // Tools often write a file again as it was.
+    const differs = (name: string): boolean =>
+      ++compared > MOST_FILES_COMPARED || !checkout.copy.equalsOriginal(name);
+    for (const name of [...files, ...removed]) {
+      const holder = ignoredHolderOf(name);
       if (holder === undefined) this.stampAsChanged(name);
-      else if (!this.leftBehind.has(holder) && !isCache(checkout, name))
+      else if (!this.leftBehind.has(holder) && !isCache(checkout, name) && differs(name))
         this.leftBehind.add(holder);
     }
+
+    // The files of a folder that was moved into place keep both of their times.
+    const folders = newFolders.filter((name) => !ignoredHolderOf(name));
+    const now = { atimeMs: Date.now(), mtimeMs: Date.now() };
+    for (const name of checkout.files.filter(coveredBy(folders)))
+      unlessUnreadable(() => setTimes(onDisk(checkout.folder, name), now));
+    for (const name of folders) this.newFolders.add(name);
   }
 
   /** The checkout holds `tree`, before and after. */
   async passes(tree: Tree, { setup, verify }: Commands & { verify: Judge }): Promise<boolean> {
     this.hasPassed = false;
-    if (setup && (await this.changedBetween(this.readiedFor, tree)).some(isManifest)) {
+    if (setup && (await this.changedBetween(this.setUpFor, tree)).some(isManifest)) {
       this.beginWork();
       const isReady = await this.setUp(tree, setup);
       await this.endWork();
       if (!isReady) return false;
     }
 
-    const { hardcodedPaths } = this.checkout.copy;
-    const restore = hardcodedPaths.setAside(await this.changedBetween(this.start, tree));
+    this.changedSinceCopy = await this.changedBetween(this.start, tree);
+    const restore = this.checkout.copy.hardcodedPaths.setAside(this.changedSinceCopy);
     this.reverted.check.clear();
     this.notRebuilt = [];
     this.hasPassed = await verify();
@@ -113,7 +132,11 @@ export class Verifier {
       namesOf(names) ? [note("loss", text(namesOf(names)))] : [];
 
     const onPass = (): Note[] => [
-      ...notesOnRealTree(checkout, commands, changed),
+      ...notesOnRealTree(checkout, commands, [...changed, ...this.changedSinceCopy]),
+      ...ifAny(
+        [...this.newFolders].filter((name) => this.isEmptyHereOnly(name)),
+        (list) => `The check passed with the empty ${list}, and an empty folder does not land.`,
+      ),
       ...ifAny(
         notRebuilt,
         (list) =>
@@ -149,6 +172,12 @@ export class Verifier {
       const { atimeMs, mtimeMs, ctimeMs } = lstatSync(path);
       if (mtimeMs < ctimeMs - SAME_WRITE_MS) setTimes(path, { atimeMs, mtimeMs: ctimeMs });
     });
+  }
+
+  private isEmptyHereOnly(name: string): boolean {
+    const { folder, copy } = this.checkout;
+    const entries = unlessUnreadable(() => readdirSync(onDisk(folder, name)));
+    return entries?.length === 0 && !existsSync(onDisk(copy.original.root, name));
   }
 
   private exists(name: string): boolean {

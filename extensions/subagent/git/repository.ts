@@ -6,7 +6,8 @@ import { repositoryAbove } from "../config/paths.ts";
 import { Failure } from "../util/errors.ts";
 import { git, joinNames, onDisk, rawName, shownName, splitNames } from "./git.ts";
 
-const GITLINK = "160000";
+const UNTRACKED_TAG = "? ";
+const SUBMODULE_LINE = /^. 160000 /;
 /** The first with `merge-tree --write-tree`. */
 const OLDEST_GIT = "2.38";
 
@@ -19,7 +20,12 @@ export interface Repository {
   objectFormat: string;
 }
 
-export async function findRepository(folder: string): Promise<Repository> {
+/** The PATH in which git was last found to be new enough. */
+let checkedPath: string | undefined;
+
+async function requireNewGit(folder: string): Promise<void> {
+  const { PATH = "" } = process.env;
+  if (PATH === checkedPath) return;
   const version = /[\d.]+/.exec(await git(["version"], { cwd: folder }))?.[0] ?? "";
   if (version.localeCompare(OLDEST_GIT, "en", { numeric: true }) < 0) {
     throw new Failure(
@@ -27,7 +33,11 @@ export async function findRepository(folder: string): Promise<Repository> {
       `git ${OLDEST_GIT} or newer is needed, and this is ${version}`,
     );
   }
+  checkedPath = PATH;
+}
 
+export async function findRepository(folder: string): Promise<Repository> {
+  await requireNewGit(folder);
   const facts = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"];
   const output = await git(["rev-parse", "--path-format=absolute", ...facts], { cwd: folder });
   const [root = "", gitDir = "", commonDir = "", objectFormat = ""] = shownName(output).split("\n");
@@ -67,14 +77,17 @@ export async function listFiles(
 ): Promise<Listing> {
   const list = async (...args: string[]): Promise<string[]> =>
     splitNames(await git(["ls-files", "-z", ...args], { cwd: root, signal }));
-  const [staged, untracked, ignored] = await Promise.all([
-    list("--stage"),
-    list("--others", "--exclude-standard"),
+  const [tagged, ignored] = await Promise.all([
+    list("-t", "--stage", "--others", "--exclude-standard"),
     list("--others", "--exclude-standard", "--ignored", "--directory"),
   ]);
 
+  const { others = [], staged = [] } = Object.groupBy(tagged, (line) =>
+    line.startsWith(UNTRACKED_TAG) ? "others" : "staged",
+  );
+  const untracked = others.map((line) => line.slice(UNTRACKED_TAG.length));
   const tracked = staged.map(
-    (line) => line.slice(line.indexOf("\t") + 1) + (line.startsWith(GITLINK) ? "/" : ""),
+    (line) => line.slice(line.indexOf("\t") + 1) + (SUBMODULE_LINE.test(line) ? "/" : ""),
   );
   const { inner = [], files = [] } = Object.groupBy(new Set([...tracked, ...untracked]), (name) =>
     name.endsWith("/") ? "inner" : "files",
@@ -108,7 +121,14 @@ function innermost(names: string[]): string[] {
 
 /** For `a/b/c`: `a/` and `a/b/`. */
 export function foldersAbove(name: string): string[] {
-  return [...name.matchAll(/\/(?!$)/g)].map(({ index }) => name.slice(0, index + 1));
+  const folders: string[] = [];
+  for (
+    let end = name.indexOf("/") + 1;
+    end > 0 && end < name.length;
+    end = name.indexOf("/", end) + 1
+  )
+    folders.push(name.slice(0, end));
+  return folders;
 }
 
 /** A test for whether a file is one of these, or lies in one of these folders. */

@@ -2,10 +2,18 @@
 // the user's objects and nothing else: no setting, hook, filter or line-ending rule has a say, so
 // files come out byte for byte as they went in.
 
-import { randomUUID } from "node:crypto";
-import { appendFileSync, mkdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { createHash, randomUUID } from "node:crypto";
+import {
+  appendFileSync,
+  mkdirSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { devNull } from "node:os";
 import { join } from "node:path";
+import { deflateSync } from "node:zlib";
 import { Failure } from "../util/errors.ts";
 import { type GitOptions, git, joinNames, shownName, splitNames } from "./git.ts";
 import { foldersAbove, type Repository } from "./repository.ts";
@@ -16,6 +24,8 @@ export type Tree = string;
 
 /** As git writes it: mode and object id. Absent where there is no file. */
 export type Version = `${string} ${string}` | undefined;
+
+export type Files = Map<string, Version>;
 
 export interface FileChange {
   name: string;
@@ -41,10 +51,10 @@ const CONFIG = `[core]
   auto = 0
 [merge]
   directoryRenames = false
-[user]
-  name = pi-delegate
-  email = pi-delegate@localhost
 `;
+const SIGNATURE = "pi-delegate <pi-delegate@localhost> 0 +0000";
+/** A run asks several times what differs between the same two trees. */
+const COMPARISONS_KEPT = 32;
 const OWN_SETTINGS = {
   GIT_CONFIG_GLOBAL: devNull,
   GIT_CONFIG_NOSYSTEM: "1",
@@ -65,7 +75,19 @@ export interface Tracked {
   index: string;
 }
 
+/** Reads the output of `git ls-tree -r -z`. */
+export function parseFiles(listing: string, prefix = ""): Files {
+  return new Map(
+    [...listing.matchAll(/(\d+) \w+ (\w+)\t([^\0]+)\0/g)].map(([, mode, object, name]) => [
+      prefix + name,
+      `${mode} ${object}` as const,
+    ]),
+  );
+}
+
 export class ShadowRepository {
+  private readonly comparisons = new Map<string, FileChange[]>();
+
   constructor(
     readonly dir: string,
     /** The project's disk takes names that differ only in case for one. */
@@ -106,6 +128,15 @@ export class ShadowRepository {
 
   async compare(from: Tree, to: Tree): Promise<FileChange[]> {
     if (from === to) return [];
+    const { comparisons } = this;
+    const key = `${from} ${to}`;
+    const changes = comparisons.get(key) ?? (await this.diff(from, to));
+    comparisons.set(key, changes);
+    for (const old of [...comparisons.keys()].slice(0, -COMPARISONS_KEPT)) comparisons.delete(old);
+    return [...changes];
+  }
+
+  private async diff(from: Tree, to: Tree): Promise<FileChange[]> {
     const output = await this.git(["diff-tree", "-r", "-z", "--no-renames", from, to]);
     const version = (mode = "", object = ""): Version =>
       /^0+$/.test(mode) ? undefined : `${mode} ${object}`;
@@ -160,15 +191,28 @@ export class ShadowRepository {
     if (base === ours || theirs === ours) return { tree: theirs, conflicts: [] };
     if (base === theirs) return { tree: ours, conflicts: [] };
 
-    const commit = async (tree: Tree, ...parent: string[]): Promise<string> =>
-      (await this.git(["commit-tree", "-m", "snapshot", ...parent, tree])).trim();
-    const root = await commit(base);
-    const sides = await Promise.all([commit(ours, "-p", root), commit(theirs, "-p", root)]);
-
+    const root = this.commit(base);
+    const sides = [this.commit(ours, root), this.commit(theirs, root)];
     const merge = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ...sides];
     const output = await this.git(merge, { mayDisagree: true });
     const [tree = "", ...conflicts] = splitNames(output);
     return { tree, conflicts };
+  }
+
+  /** Writes a loose object itself, as `git commit-tree` would make each merge start three more processes. */
+  private commit(tree: Tree, parent?: string): string {
+    const parents = parent ? `parent ${parent}\n` : "";
+    const body = `tree ${tree}\n${parents}author ${SIGNATURE}\ncommitter ${SIGNATURE}\n\n`;
+    const object = `commit ${body.length}\0${body}`;
+    const id = createHash(tree.length === 40 ? "sha1" : "sha256")
+      .update(object)
+      .digest("hex");
+
+    const folder = join(this.dir, "objects", id.slice(0, 2));
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(join(folder, "tmp_commit"), deflateSync(object));
+    renameSync(join(folder, "tmp_commit"), join(folder, id.slice(2)));
+    return id;
   }
 
   /** Throws if the shadow repository's disk would take two of these names for one. */
@@ -224,14 +268,8 @@ export class ShadowRepository {
     return ignoresCase(this.dir, "config");
   }
 
-  private async filesOf(tree: Tree): Promise<Map<string, Version>> {
-    const output = await this.git(["ls-tree", "-r", "-z", tree]);
-    return new Map(
-      [...output.matchAll(/(\d+) \w+ (\w+)\t([^\0]+)\0/g)].map(([, mode, object, name = ""]) => [
-        name,
-        `${mode} ${object}`,
-      ]),
-    );
+  async filesOf(tree: Tree, prefix = ""): Promise<Files> {
+    return parseFiles(await this.git(["ls-tree", "-r", "-z", tree]), prefix);
   }
 
   private async withIndex<Result>(work: (index: string) => Promise<Result>): Promise<Result> {

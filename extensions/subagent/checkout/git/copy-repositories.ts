@@ -27,11 +27,7 @@ import {
   writeRecords,
 } from "./records.ts";
 import { setSideWorkAside } from "./side-work.ts";
-import {
-  findNestedRepositories,
-  findSourceRepositories,
-  type SourceRepository,
-} from "./source-repositories.ts";
+import { findSourceRepositories, type SourceRepository } from "./source-repositories.ts";
 
 export { dropSideWork, saveSideWork } from "./side-work.ts";
 
@@ -200,14 +196,17 @@ async function clear(folder: string, { copy }: SourceRepository): Promise<void> 
   mkdirSync(join(own, "objects"), { recursive: true });
 }
 
-/** Replaces whatever repositories the checkout had. Side work in them is kept for `saveSideWork`. */
+/**
+ * Replaces whatever repositories the checkout had. Side work in them is kept for `saveSideWork`.
+ * `nested` are the folders below the root that have a `.git`.
+ */
 export async function copyRepositories(
   checkout: CheckoutPaths,
   project: Repository,
+  nested: readonly string[],
 ): Promise<void> {
   const { folder } = checkout;
-  const [nested, projectState] = await Promise.all([
-    findNestedRepositories(folder),
+  const [projectState] = await Promise.all([
     readState(project),
     setSideWorkAside(checkout).then(() => removeFolder(join(folder, ".git"))),
   ]);

@@ -3,11 +3,11 @@
 
 import { shownName } from "../../git/git.ts";
 import { foldersAbove } from "../../git/repository.ts";
-import type { FileChange, ShadowRepository, Tree } from "../../git/shadow-repository.ts";
+import type { FileChange, Files, ShadowRepository, Tree } from "../../git/shadow-repository.ts";
 import { listSome, withoutControls } from "../../text/format.ts";
 import { type CheckoutPaths, readRecords } from "./records.ts";
 import { writeRemedy } from "./remedy.ts";
-import { type Files, RepositoryReader } from "./repository-reader.ts";
+import { RepositoryReader } from "./repository-reader.ts";
 import { findWiped } from "./wiped-work.ts";
 
 const MOST_NAMED = 10;

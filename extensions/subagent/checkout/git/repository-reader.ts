@@ -3,7 +3,12 @@
 import { mkdtempSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type GitOptions, joinNames, rawName, splitNames } from "../../git/git.ts";
-import type { ShadowRepository, Version } from "../../git/shadow-repository.ts";
+import {
+  type Files,
+  parseFiles,
+  type ShadowRepository,
+  type Version,
+} from "../../git/shadow-repository.ts";
 import { storeFiles } from "../../git/snapshot.ts";
 import { removeFolder } from "../folders.ts";
 import { type CheckoutPaths, gitInCopy, type RepositoryRecord, USERS_INDEX } from "./records.ts";
@@ -15,17 +20,6 @@ import {
   stepsOfHead,
   UNBORN,
 } from "./reflog.ts";
-
-export type Files = Map<string, Version>;
-
-export function parseFiles(listing: string, prefix = ""): Files {
-  return new Map(
-    [...listing.matchAll(/(\d+) \w+ (\w+)\t([^\0]+)\0/g)].map(([, mode, object, name]) => [
-      prefix + name,
-      `${mode} ${object}` as const,
-    ]),
-  );
-}
 
 export class RepositoryReader {
   readonly prefix: string;
@@ -109,7 +103,7 @@ export class RepositoryReader {
       });
       const tracked = { folder, index: join(scratch, "stored") };
       const { tree } = await storeFiles(shadow, tracked, { files: async () => inside });
-      return parseFiles(await shadow.git(["ls-tree", "-r", "-z", tree]), this.prefix);
+      return await shadow.filesOf(tree, this.prefix);
     } finally {
       await removeFolder(scratch);
     }

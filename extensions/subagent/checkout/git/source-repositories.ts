@@ -2,26 +2,12 @@
 
 import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import { execa } from "execa";
 import { isWithin } from "../../config/paths.ts";
-import { splitNames } from "../../git/git.ts";
 import type { Repository } from "../../git/repository.ts";
 
 export interface SourceRepository extends Pick<Repository, "root" | "gitDir" | "commonDir"> {
   /** The copy's working tree and git folder, relative to the checkout's folder. */
   copy: { workTree: string; gitDir: string };
-}
-
-/** The folders below this one that have a `.git`, ignored ones too. */
-export async function findNestedRepositories(folder: string): Promise<string[]> {
-  // It fails over a folder that it cannot read, and still lists the rest.
-  const { stdout } = await execa("find", [".", "-name", ".git", "-prune", "-print0"], {
-    cwd: folder,
-    reject: false,
-  });
-  return splitNames(stdout)
-    .map((entry) => relative(".", dirname(entry)))
-    .filter(Boolean);
 }
 
 function follow(file: string, prefix = ""): string {

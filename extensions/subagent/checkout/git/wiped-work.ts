@@ -2,12 +2,13 @@
 
 import {
   type FileChange,
+  type Files,
   objectOf,
   type ShadowRepository,
   type Tree,
   type Version,
 } from "../../git/shadow-repository.ts";
-import { type Files, parseFiles, type RepositoryReader } from "./repository-reader.ts";
+import type { RepositoryReader } from "./repository-reader.ts";
 
 /** `unclear` where the child wrote over the very lines, which looks the same with and without a wipe. */
 type Fate = "gone" | "there" | "unclear";
@@ -82,7 +83,7 @@ export async function findWiped(
     repository.stashedFiles(),
     repository.indexed("user"),
     repository.indexed("child"),
-    shadow.git(["ls-tree", "-r", "-z", evidence.base]).then(parseFiles),
+    shadow.filesOf(evidence.base),
   ]);
 
   const lacking = dirty.map(({ name }) => name).filter((name) => fates.get(name) !== "there");
