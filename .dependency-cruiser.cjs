@@ -50,7 +50,7 @@ module.exports = {
         path: ROOT,
         pathNot: [
           anyOf(["child", "protocol", "pi-internals", "text", "util"]),
-          `${ROOT}host/(internals|mcp).ts`,
+          `${ROOT}host/mcp.ts`,
         ],
       },
     ),

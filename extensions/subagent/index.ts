@@ -27,6 +27,7 @@ import {
   renderResult,
   renderSubagentCall,
 } from "./ui/renderers.ts";
+import { traced } from "./util/debug.ts";
 
 const OLDEST_PI = "1.9.1";
 
@@ -70,7 +71,9 @@ function registerTools(pi: ExtensionAPI, session: Session): void {
     renderResult,
     async execute(id, request, signal, onUpdate) {
       const { runtime, engine } = await session.load();
-      return runtime.executeSubagent(engine, request, { id, signal, onUpdate });
+      return traced("tool subagent", () =>
+        runtime.executeSubagent(engine, request, { id, signal, onUpdate }),
+      );
     },
   });
   pi.registerTool({
@@ -83,7 +86,9 @@ function registerTools(pi: ExtensionAPI, session: Session): void {
     renderResult,
     async execute(id, request, signal, onUpdate) {
       const { runtime, engine } = await session.load();
-      return runtime.executeControl(engine, request, { id, signal, onUpdate });
+      return traced("tool subagents", () =>
+        runtime.executeControl(engine, request, { id, signal, onUpdate }),
+      );
     },
   });
   pi.registerMessageRenderer(RESULT_MESSAGE, renderPush);

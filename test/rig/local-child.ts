@@ -39,6 +39,7 @@ function commandOf(boot: Boot, parent: Parent): { args: string[]; prompt: string
 }
 
 export class LocalChild implements PiProcess {
+  readonly pid = undefined;
   readonly stdout = new PassThrough();
   readonly port: Port;
   readonly exited: Promise<string>;

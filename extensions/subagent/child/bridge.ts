@@ -6,8 +6,9 @@ import type {
   ExtensionCommandContext,
   ExtensionContext,
 } from "@earendil-works/pi-coding-agent";
-import { seedHistory } from "../host/internals.ts";
 import { waitForMcpServers } from "../host/mcp.ts";
+import { requireInternals } from "../pi-internals/probe.ts";
+import { seedHistory } from "../pi-internals/session.ts";
 import { Channel, type Port } from "../protocol/channel.ts";
 import {
   type ChildConfig,
@@ -34,7 +35,7 @@ import { reportMissingTools } from "./missing-tools.ts";
 import { adoptModel } from "./model.ts";
 import { replacePersona } from "./persona.ts";
 import { registerQuestionTool } from "./question-tool.ts";
-import { AGAIN, connectOverIpc, type Line, renew } from "./renewal.ts";
+import { AGAIN, connectOverIpc, type ParentPort, renew } from "./renewal.ts";
 import { checkReplacedTools } from "./replaced-tools.ts";
 import { registerSharedTools } from "./shared-tools.ts";
 import { dropOuterPrefix } from "./shell.ts";
@@ -46,7 +47,7 @@ import { askBeforeEachTurn, manageCompactions, Warning } from "./turns.ts";
 import { registerStandIn, warmUp } from "./warm-up.ts";
 
 export interface BridgeOptions {
-  /** Opens the line to the parent. */
+  /** Opens the port to the parent. */
   connect?(): Port;
   /** Called for a task that may delegate. */
   inherit?(inheritance: Inheritance): void;
@@ -68,7 +69,7 @@ export default function bridge(pi: ExtensionAPI, options: BridgeOptions = {}): v
 function serve(
   pi: ExtensionAPI,
   ctx: ExtensionCommandContext,
-  line: Line,
+  port: ParentPort,
   inherit: BridgeOptions["inherit"],
 ): void {
   const gotTask = new AbortController();
@@ -79,7 +80,7 @@ function serve(
 
   const take = ({ slot }: ToolConfig): void => {
     gotTask.abort();
-    line.setVariable?.(SLOT_VARIABLE, String(slot));
+    port.setVariable?.(SLOT_VARIABLE, String(slot));
   };
 
   const start = async (config: ChildConfig): Promise<void> => {
@@ -97,7 +98,10 @@ function serve(
         restricted: tools.restricted,
         takeSteering: (signal) => steering.takeNext(signal),
       });
-    if (config.history.length > 0) await seedHistory(ctx, config.history, SERVE_COMMAND);
+    if (config.history.length > 0) {
+      await requireInternals(ctx, "history");
+      await seedHistory(ctx, config.history, SERVE_COMMAND);
+    }
     await adoptModel(pi, ctx, config, parent);
     await equip(pi, ctx, config, parent, tools);
     reportMissingTools(pi, config.tools, parent);
@@ -128,12 +132,12 @@ function serve(
     return runCheck(pi, ctx, commands);
   };
 
-  const parent: ToParent = new Channel<ParentRequests, ChildRequests>(line, {
+  const parent: ToParent = new Channel<ParentRequests, ChildRequests>(port, {
     start,
     check,
     warn: (text) => warning.set(text),
     warm: () => warmUp(ctx, gotTask.signal),
-    renew: () => renew(ctx, line),
+    renew: () => renew(ctx, port),
     steer: (steer) => steering.add(steer),
     restrict: (only) => tools.restrict(only),
   });
@@ -146,7 +150,7 @@ async function equip(
   parent: ToParent,
   rules: ToolRules,
 ): Promise<void> {
-  // For the servers of a role that loads `builtin:mcp` itself.
+  // A role that loads `builtin:mcp` itself has servers of its own to wait for.
   await waitForMcpServers(pi, ctx, {
     patterns: config.tools.allow ?? [],
     since: Date.now(),
@@ -161,6 +165,7 @@ async function equip(
 
   const { shellCommandPrefix = "" } = pi.getSettings();
   const location = new ToolLocation(config, ctx.cwd, shellCommandPrefix);
+  if (location.isAway || config.detours.length > 0) await requireInternals(ctx, "paths");
   await checkReplacedTools(pi, ctx, config, location);
   if (config.sandbox && shellCommandPrefix) dropOuterPrefix(pi, ctx);
 

@@ -6,11 +6,11 @@ import { contentText } from "@earendil-works/pi-ai";
 import type {
   ExtensionAPI,
   ExtensionContext,
-  ExtensionRunner,
   ToolCallEvent,
   ToolResultEvent,
 } from "@earendil-works/pi-coding-agent";
-import { runnerOf } from "../host/internals.ts";
+import { failureOf } from "../pi-internals/probe.ts";
+import { type Runner, runnerOf } from "../pi-internals/runner.ts";
 import type { CheckResult } from "../protocol/requests.ts";
 import { KB, messageOf } from "../text/format.ts";
 import { plainBash } from "./shell.ts";
@@ -20,7 +20,7 @@ const OUTPUT_SHOWN = 6 * KB;
 async function runCommand(
   pi: ExtensionAPI,
   ctx: ExtensionContext,
-  runner: ExtensionRunner,
+  runner: Runner,
   command: string,
 ): Promise<CheckResult> {
   const call = { toolName: "bash", toolCallId: `verify-${randomUUID()}`, input: { command } };
@@ -70,7 +70,7 @@ export async function runCheck(
   commands: readonly string[],
 ): Promise<CheckResult> {
   const runner = runnerOf(ctx);
-  if (!runner) return { kind: "unjudged", cause: "this version of pi does not let it be run" };
+  if (!runner) throw await failureOf(ctx, "tools");
 
   for (const command of commands) {
     const result = await runCommand(pi, ctx, runner, command);

@@ -1,13 +1,18 @@
 // Passes each call and its result through the hooks of the user's own pi.
 
 import type {
-  Extension,
   ExtensionContext,
   ToolCallEvent,
   ToolResultEvent,
   ToolResultEventResult,
 } from "@earendil-works/pi-coding-agent";
-import { extensionNames, extensionsOf, runnerOf } from "../host/internals.ts";
+import { extensionNames } from "../pi-internals/extension-names.ts";
+import {
+  extensionsOf,
+  type LoadedExtension,
+  removeToolHooks,
+  runnerOf,
+} from "../pi-internals/runner.ts";
 import type { Origin } from "../protocol/child-config.ts";
 import type { ToParent } from "../protocol/requests.ts";
 import type { ChildCall, Ruling } from "../protocol/world.ts";
@@ -15,17 +20,14 @@ import { messageOf } from "../text/format.ts";
 import type { ToolLocation } from "./tool-location.ts";
 
 /** Whether the user's own pi has loaded this extension too. */
-export function isCopy(extension: Extension, origin: Origin): boolean {
+export function isCopy(extension: LoadedExtension, origin: Origin): boolean {
   return extensionNames(extension).some((name) => origin.extensions.includes(name));
 }
 
-/** The parent's copy of a gate can ask the user, so it alone judges. */
+/** Switches off the child's copies of the parent's gates, as only the parent's can ask the user. */
 export function muteCopies(ctx: ExtensionContext, origin: Origin): void {
-  const runner = runnerOf(ctx);
-  for (const extension of runner ? extensionsOf(runner) : []) {
-    if (!isCopy(extension, origin)) continue;
-    extension.handlers.delete("tool_call");
-    extension.handlers.delete("tool_result");
+  for (const extension of extensionsOf(runnerOf(ctx))) {
+    if (isCopy(extension, origin)) removeToolHooks(extension);
   }
 }
 

@@ -21,7 +21,7 @@ export function reportMissingTools(
   { allow = [], deny }: ToolPolicy,
   parent: ToParent,
 ): void {
-  // No sooner, as an extension may register its tools as the run starts.
+  // The check waits for the run to start, as an extension may register its tools only then.
   const stopListening = pi.on("agent_start", async (_event, ctx) => {
     stopListening();
     const names = pi.getAllTools().map(({ name }) => name);

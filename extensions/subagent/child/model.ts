@@ -1,7 +1,10 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { divertModelRequests, extensionsOf, runnerOf } from "../host/internals.ts";
+import { divertModelRequests, isVirtual } from "../pi-internals/model-runtime.ts";
+import { requireInternals } from "../pi-internals/probe.ts";
+import { extensionsOf, hasHook, runnerOf } from "../pi-internals/runner.ts";
 import type { ChildConfig } from "../protocol/child-config.ts";
 import type { ToParent } from "../protocol/requests.ts";
+import { Failure } from "../util/errors.ts";
 import { isCopy } from "./gates.ts";
 import { relayTo } from "./relay.ts";
 
@@ -14,12 +17,10 @@ const PROVIDER_HOOKS = [
 
 /** Whether an extension that only the child has loaded has a part in the requests to this provider. */
 function hasOwnProviderCode(ctx: ExtensionContext, { model, origin }: ChildConfig): boolean {
-  const runner = runnerOf(ctx);
-  const own = (runner ? extensionsOf(runner) : []).filter(
-    (extension) => !isCopy(extension, origin),
+  const hooksRequests = extensionsOf(runnerOf(ctx)).some(
+    (extension) => !isCopy(extension, origin) && hasHook(extension, PROVIDER_HOOKS),
   );
-  const hasHook = own.some(({ handlers }) => PROVIDER_HOOKS.some((event) => handlers.has(event)));
-  return hasHook || ctx.modelRegistry.getRegisteredProviderIds().includes(model.provider);
+  return hooksRequests || ctx.modelRegistry.getRegisteredProviderIds().includes(model.provider);
 }
 
 export async function adoptModel(
@@ -34,18 +35,17 @@ export async function adoptModel(
   if (ownModel && hasOwnProviderCode(ctx, config)) {
     await pi.setModel(ownModel);
   } else {
+    await requireInternals(ctx, "models");
     divertModelRequests(
       ctx,
       relayTo((call, exchange) => parent.request("callModel", call, exchange)),
     );
     // The router of a virtual model is in the parent, and pi must not look for one here.
-    await pi.setModel(
-      config.model.api === "pi-virtual" ? { ...config.model, api: "relayed" } : config.model,
-    );
+    await pi.setModel(isVirtual(config.model) ? { ...config.model, api: "relayed" } : config.model);
   }
 
   if (ctx.model?.provider !== provider || ctx.model.id !== id) {
-    throw new Error(`The child could not select the model ${provider}/${id}.`);
+    throw new Failure("ERR_DELEGATE_PI", `The child could not select the model ${provider}/${id}.`);
   }
   pi.setThinkingLevel(config.thinkingLevel);
 }

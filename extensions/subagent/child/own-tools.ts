@@ -16,6 +16,6 @@ export function isOurs(pi: ExtensionAPI, tool: string): boolean {
 }
 
 /** The extension whose tool has taken the place of ours, if any. */
-export function namesakeOf(pi: ExtensionAPI, tool: string): string | undefined {
+export function extensionOverriding(pi: ExtensionAPI, tool: string): string | undefined {
   return isOurs(pi, tool) ? undefined : sourceOf(pi, tool);
 }

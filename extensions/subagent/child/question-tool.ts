@@ -6,7 +6,7 @@ import { endRound } from "./turns.ts";
 export function registerQuestionTool(pi: ExtensionAPI): void {
   const asked: { question: string; options?: string[] }[] = [];
 
-  /** At the end of the turn, so that the calls beside this one have their results in the history. */
+  /** Runs at the end of the turn, so that the turn's other calls have their results in the history. */
   const handOver = (_event: unknown, ctx: ExtensionContext): Promise<void> => {
     const question = asked.map((item) => item.question).join("\n\n");
     return endRound(

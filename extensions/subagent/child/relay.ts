@@ -18,7 +18,7 @@ import type { Frame, ModelCall } from "../protocol/world.ts";
 import { messageOf } from "../text/format.ts";
 
 /** Puts the growing message back into each event, as pi expects it. */
-class ActionResult {
+class GrowingMessage {
   message: AssistantMessage;
   private argumentsText = "";
 
@@ -87,7 +87,7 @@ export function relayTo(
 ) => AssistantMessageEventStream {
   return (model, context, options = {}) => {
     const stream = createAssistantMessageEventStream();
-    const reply = new ActionResult(model);
+    const reply = new GrowingMessage(model);
     const { signal } = options;
 
     const finish = (message: AssistantMessage): void => {

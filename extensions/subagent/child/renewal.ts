@@ -2,20 +2,21 @@
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import type { Port } from "../protocol/channel.ts";
 import { SERVE_COMMAND } from "../protocol/requests.ts";
+import { Refusal } from "../util/errors.ts";
 
 /** The argument of the serve command in every session but the first. */
 export const AGAIN = "again";
 
 const MOST_RESIDENT_MB = 200;
 
-export interface Line extends Port {
-  /** Nothing more is heard or said on it. */
-  hangUp?(): void;
+export interface ParentPort extends Port {
+  /** Stops sending and receiving, so that the next session can connect. */
+  close?(): void;
   /** Absent for a child that has no process of its own. */
   setVariable?(name: string, value: string): void;
 }
 
-export function connectOverIpc(isFirst: boolean): Line {
+export function connectOverIpc(isFirst: boolean): ParentPort {
   const leave = (): boolean => process.kill(process.pid, "SIGTERM");
   if (isFirst) process.once("disconnect", leave);
   if (isFirst && !process.connected) leave();
@@ -30,23 +31,23 @@ export function connectOverIpc(isFirst: boolean): Line {
     setVariable(name, value) {
       process.env[name] = value;
     },
-    hangUp() {
+    close() {
       if (receiver) process.off("message", receiver);
       receiver = undefined;
     },
   };
 }
 
-export async function renew(ctx: ExtensionCommandContext, line: Line): Promise<void> {
-  if (process.memoryUsage.rss() > MOST_RESIDENT_MB * 2 ** 20) throw new Error("It has grown.");
+export async function renew(ctx: ExtensionCommandContext, port: ParentPort): Promise<void> {
+  if (process.memoryUsage.rss() > MOST_RESIDENT_MB * 2 ** 20) throw new Refusal("It has grown.");
   await ctx.waitForIdle();
 
-  // After the answer to this request has gone out.
+  // The session is replaced only after the answer to this request has gone out.
   setImmediate(() => {
-    line.hangUp?.();
+    port.close?.();
     ctx
       .newSession({
-        // The command never returns.
+        // The serve command never returns, so it is not awaited.
         withSession: async (next) =>
           void next.sendUserMessage(`/${SERVE_COMMAND} ${AGAIN}`, { expandPromptTemplates: true }),
       })

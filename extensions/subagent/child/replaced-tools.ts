@@ -4,18 +4,21 @@
 import { statSync } from "node:fs";
 import { contentText } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, ToolInfo } from "@earendil-works/pi-coding-agent";
-import { runnerOf } from "../host/internals.ts";
+import { failureOf } from "../pi-internals/probe.ts";
+import { runnerOf } from "../pi-internals/runner.ts";
 import type { ToolConfig } from "../protocol/child-config.ts";
 import { permitsTool, reachOf } from "../protocol/tool-policy.ts";
 import { messageOf, oneLine } from "../text/format.ts";
+import { Refusal } from "../util/errors.ts";
 import type { ToolLocation } from "./tool-location.ts";
 
 const PROBE_SECONDS = 20;
 
-async function probe(ctx: ExtensionContext, command: string): Promise<string> {
+async function tryBash(ctx: ExtensionContext, command: string): Promise<string> {
   const runner = runnerOf(ctx);
-  const bash = runner?.getToolDefinition("bash");
-  if (!runner || !bash) return "it cannot be tried on this version of pi";
+  if (!runner) throw await failureOf(ctx, "tools");
+  const bash = runner.getToolDefinition("bash");
+  if (!bash) return "it cannot be tried on this version of pi";
 
   const input = { command, timeout: PROBE_SECONDS };
   const context = runner.createToolContext("probe", undefined);
@@ -35,7 +38,7 @@ export async function checkReplacedTools(
     used.includes(name) && sourceInfo.source === "builtin";
   const plain = pi.getAllTools().find(isPlain);
   if (plain && config.origin.gates) {
-    throw new Error(
+    throw new Refusal(
       `An extension replaces ${plain.name} in the parent, but does not in a child, so the run was refused. Deny that tool to the role, or set "parentGates": false to use pi's own.`,
     );
   }
@@ -51,11 +54,11 @@ export async function checkReplacedTools(
   if (!needsProbe || !config.replacedTools.includes("bash")) return;
 
   // The sum shows that a shell ran, and the inode that it is in this very folder.
-  const output = await probe(ctx, location.wrap("echo holds-$((40 + 2)); ls -di ."));
+  const output = await tryBash(ctx, location.wrap("echo holds-$((40 + 2)); ls -di ."));
   const isSameFolder =
     !config.isIsolated || output.includes(`${statSync(config.cwd, { bigint: true }).ino} .`);
   if (output.includes("holds-42") && isSameFolder) return;
-  throw new Error(
+  throw new Refusal(
     `An extension replaces bash, and ${bounds.join(" and ")} cannot hold through it, so the run was refused: ${oneLine(output, 300)}`,
   );
 }

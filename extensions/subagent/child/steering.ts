@@ -16,7 +16,7 @@ export class Steering {
 
   add(steer: Steer): void {
     this.waiting.push(steer);
-    // Only while needed: a turn_end handler makes pi copy the session after each turn.
+    // A turn_end handler makes pi copy the session after each turn, so it is set only while needed.
     this.stopListening ??= this.pi.on("turn_end", ({ outcome }) => {
       if (outcome === "completed") this.handOver();
     });

@@ -1,7 +1,8 @@
 import type { ToolCall } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { SUBMIT_TOOL } from "../protocol/tool-policy.ts";
-import { namesakeOf } from "./own-tools.ts";
+import { Refusal } from "../util/errors.ts";
+import { extensionOverriding } from "./own-tools.ts";
 import { endRound } from "./turns.ts";
 
 /** A tool's arguments are an object, so any other answer goes in a field. */
@@ -26,10 +27,10 @@ export function registerSubmitTool(pi: ExtensionAPI, schema: Record<string, unkn
     execute: async () => ({ content: [{ type: "text", text: "Handed in." }], details: {} }),
   });
 
-  const rival = namesakeOf(pi, SUBMIT_TOOL);
-  if (rival) {
-    throw new Error(
-      `The extension ${rival} has a tool named ${SUBMIT_TOOL}, which outputSchema needs, so the run was refused.`,
+  const other = extensionOverriding(pi, SUBMIT_TOOL);
+  if (other) {
+    throw new Refusal(
+      `The extension ${other} has a tool named ${SUBMIT_TOOL}, which outputSchema needs, so the run was refused.`,
     );
   }
 

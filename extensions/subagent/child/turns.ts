@@ -13,7 +13,7 @@ export function askBeforeEachTurn(pi: ExtensionAPI, parent: ToParent): void {
   });
 }
 
-/** The word that a limit is near. It ends every request from then on, and is no part of the history. */
+/** The warning that a limit is near. It ends every request from then on, and is no part of the history. */
 export class Warning {
   private text: string | undefined;
   private readonly given = Promise.withResolvers<void>();

@@ -4,8 +4,14 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { Api, AssistantMessage, Model } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import * as pi from "@earendil-works/pi-coding-agent";
-import { modelRuntimeOf } from "../host/internals.ts";
+import {
+  createAgentSession,
+  DefaultResourceLoader,
+  getAgentDir,
+  SettingsManager,
+} from "@earendil-works/pi-coding-agent";
+import { modelRuntimeOf } from "../pi-internals/model-runtime.ts";
+import { throwawayHistory } from "../pi-internals/session.ts";
 import type { Exchange } from "../protocol/channel.ts";
 import { noUsage } from "../protocol/usage.ts";
 import type { Frame, ModelCall } from "../protocol/world.ts";
@@ -66,17 +72,17 @@ export async function warmUp(ctx: ExtensionContext, gotTask: AbortSignal): Promi
   await nextTick();
   if (gotTask.aborted) return;
 
-  const settingsManager = pi.SettingsManager.inMemory({ retry: { enabled: false } });
-  const { session } = await pi.createAgentSession({
+  const settingsManager = SettingsManager.inMemory({ retry: { enabled: false } });
+  const { session } = await createAgentSession({
     model: STAND_IN,
     modelRuntime: modelRuntimeOf(ctx),
     settingsManager,
-    resourceLoader: new pi.DefaultResourceLoader({
+    resourceLoader: new DefaultResourceLoader({
       cwd: ctx.cwd,
-      agentDir: pi.getAgentDir(),
+      agentDir: getAgentDir(),
       settingsManager,
     }),
-    sessionManager: pi.SessionManager.inMemory(),
+    sessionManager: throwawayHistory(),
   });
   session.agent.streamFunction = relayTo(standIn);
 

@@ -41,7 +41,6 @@ export async function git(
   const unset = Object.fromEntries(REPOSITORY_VARIABLES.map((name) => [name, undefined]));
   // Looking must neither write the user's index nor run a program of the repository's.
   const quiet = ["--no-optional-locks", "-c", "core.fsmonitor=false"];
-  debug("git %j in %s", args, cwd);
   const result = await execa("git", [...quiet, ...args], {
     cwd,
     env: { ...unset, LC_ALL: "C", ...env },
@@ -52,6 +51,10 @@ export async function git(
     cancelSignal: signal,
     reject: false,
   });
+  // Only the subcommand is logged, as other arguments can hold a URL with a password.
+  const subcommand = args.find((word) => /^[a-z][a-z-]*$/.test(word));
+  const ms = Math.round(result.durationMs);
+  debug("git %s in %s: exit %s after %d ms", subcommand, cwd, result.exitCode, ms);
 
   signal?.throwIfAborted();
   const { stdout, stderr, exitCode, code, shortMessage } = result;

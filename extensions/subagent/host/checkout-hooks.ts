@@ -3,16 +3,15 @@
 
 import { statSync } from "node:fs";
 import type {
-  Extension,
   ExtensionContext,
   ToolCallEvent,
   ToolResultEvent,
 } from "@earendil-works/pi-coding-agent";
 import { loadSettings } from "../config/settings.ts";
+import { type LoadedExtension, type ToolHook, withCwd } from "../pi-internals/runner.ts";
 import type { Aside } from "../protocol/world.ts";
 import type { CheckoutView } from "./checkout-view.ts";
 import { isListed } from "./extension-list.ts";
-import type { ToolHook } from "./internals.ts";
 
 /** Changes whenever the file is written. A folder has none, as hooks may keep their logs in it. */
 function versionOf(path: string): string | undefined {
@@ -24,26 +23,19 @@ function versionOf(path: string): string | undefined {
   }
 }
 
-function withCwd(ctx: ExtensionContext, cwd: string): ExtensionContext {
-  // The getters are copied and not read, so they still notice when the session has ended.
-  const descriptors = Object.getOwnPropertyDescriptors(ctx);
-  return Object.create(Object.getPrototypeOf(ctx), {
-    ...descriptors,
-    cwd: { value: cwd, enumerable: true },
-  });
-}
-
 export class CheckoutHooks {
   private readonly listed = loadSettings().settings.checkoutHooks;
   /** The hook that is running, and the real files as they were when it began. */
-  private watch: { extension: Extension; versions: Map<string, string | undefined> } | undefined;
+  private watch:
+    | { extension: LoadedExtension; versions: Map<string, string | undefined> }
+    | undefined;
 
   constructor(
     private readonly view: CheckoutView,
     private readonly report: (aside: Aside) => void,
   ) {}
 
-  wrap(hook: ToolHook, extension: Extension): ToolHook {
+  wrap(hook: ToolHook, extension: LoadedExtension): ToolHook {
     return async (event, ctx) => {
       this.startWatching(extension, this.view.realFiles(event.input));
       try {
@@ -85,7 +77,7 @@ export class CheckoutHooks {
     }
   }
 
-  private startWatching(extension: Extension, files: string[]): void {
+  private startWatching(extension: LoadedExtension, files: string[]): void {
     this.watch = { extension, versions: new Map(files.map((file) => [file, versionOf(file)])) };
   }
 

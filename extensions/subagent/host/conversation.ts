@@ -1,7 +1,7 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { BoundaryResult, ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { saveSessionNow } from "../pi-internals/session.ts";
 import { ASKED_ENTRY, type RunResult } from "../protocol/result.ts";
-import { saveSessionNow } from "./internals.ts";
 import type { Link } from "./link.ts";
 
 type CustomMessage = Parameters<ExtensionAPI["sendMessage"]>[0];
@@ -87,7 +87,7 @@ export class Conversation {
 
   /** Calls back once, between the end of a turn and the next model call. */
   afterNextTurn(atBoundary: () => BoundaryResult | undefined): void {
-    // Only while needed: a turn_end handler makes pi copy the session after each turn.
+    // A turn_end handler makes pi copy the session after each turn, so it is set only while needed.
     const stopListening = this.link.pi.on("turn_end", ({ outcome }, ctx) => {
       if (outcome !== "completed" || ctx.signal?.aborted) return undefined;
       stopListening();

@@ -4,7 +4,7 @@ import type { Link } from "./link.ts";
 const ENTRY_TYPE = "subagent-coordinator";
 
 const PROMPT = `You are a coordinator. You cannot read or change files yourself: all work goes through subagents.
-Split the config into tasks that stand alone, and give each the context that it needs. Run independent tasks in parallel, and never let two change the same file.
+Split the job into tasks that stand alone, and give each the context that it needs. Run independent tasks in parallel, and never let two change the same file.
 Check each result's status, have important changes reviewed, and merge the results into one answer for the user.`;
 
 /** Coordinator mode: the parent keeps only the two delegation tools. */

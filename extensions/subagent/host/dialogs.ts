@@ -5,6 +5,7 @@ import type { Exchange } from "../protocol/channel.ts";
 import type { Aside } from "../protocol/world.ts";
 import { inert } from "../text/format.ts";
 import { untilAborted } from "../util/abort.ts";
+import { Mutex } from "../util/mutex.ts";
 import { closableCustom, closableEditor } from "./closable.ts";
 import type { Link } from "./link.ts";
 import { showBetweenKeys } from "./screen.ts";
@@ -15,7 +16,7 @@ export type DialogMethods = Pick<
 >;
 
 export class Dialogs {
-  private lastInLine: Promise<unknown> = Promise.resolve();
+  private readonly queue = new Mutex();
 
   constructor(private readonly link: Link) {}
 
@@ -64,15 +65,9 @@ export class Dialogs {
     { signal, progress }: Exchange<Aside>,
     show: () => Promise<Result>,
   ): Promise<Result> {
-    const turn = this.lastInLine.then(() => {
-      signal.throwIfAborted();
-      return untilAborted(show(), signal);
-    });
-    this.lastInLine = turn.catch(() => {});
-
     progress({ type: "asking" });
     try {
-      return await untilAborted(turn, signal);
+      return await this.queue.run(() => untilAborted(show(), signal), signal);
     } finally {
       progress({ type: "answered" });
     }

@@ -2,10 +2,10 @@
 
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Extension } from "@earendil-works/pi-coding-agent";
 import { configDir, isWithin, resolveTyped } from "../config/paths.ts";
+import type { LoadedExtension } from "../pi-internals/runner.ts";
 
-const packageNames = new WeakMap<Extension, string | undefined>();
+const packageNames = new WeakMap<LoadedExtension, string | undefined>();
 
 function nameOfPackageAt(folder: string): string | undefined {
   try {
@@ -17,7 +17,7 @@ function nameOfPackageAt(folder: string): string | undefined {
   return folder === dirname(folder) ? undefined : nameOfPackageAt(dirname(folder));
 }
 
-function packageNameOf(extension: Extension): string | undefined {
+function packageNameOf(extension: LoadedExtension): string | undefined {
   if (!packageNames.has(extension))
     packageNames.set(extension, nameOfPackageAt(dirname(realpathSync(extension.resolvedPath))));
   return packageNames.get(extension);
@@ -28,7 +28,7 @@ const withoutSourceAndVersion = (entry: string): string =>
   entry.replace(/^npm:/, "").replace(/(?<=.)@[^/]*$/, "");
 
 /** A path is that of the extension's file or of a folder above it, and starts at the settings' folder. */
-export function isListed(extension: Extension, entries: readonly string[]): boolean {
+export function isListed(extension: LoadedExtension, entries: readonly string[]): boolean {
   // pi's own extensions have no file.
   if (!existsSync(extension.resolvedPath)) return false;
 

@@ -1,4 +1,4 @@
-// The sides of the parent that only runs need. They load with the engine, and not at pi's start.
+// The parts of the host that only runs need. They load with the engine, and not at pi's start.
 import type { Coordinator } from "./coordinator.ts";
 import { Dialogs } from "./dialogs.ts";
 import { Gates } from "./gates.ts";

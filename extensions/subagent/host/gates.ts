@@ -1,27 +1,26 @@
 // Runs the user's `tool_call` and `tool_result` hooks on the calls of children.
 
 import { isDeepStrictEqual } from "node:util";
-import {
-  type ExtensionRunner,
-  type ToolCallEvent,
-  type ToolResultEvent,
-  type ToolResultEventResult,
-  VERSION,
+import type {
+  ToolCallEvent,
+  ToolResultEvent,
+  ToolResultEventResult,
 } from "@earendil-works/pi-coding-agent";
+import { extensionNames } from "../pi-internals/extension-names.ts";
+import { ALL_NEEDS, failureOf, probe } from "../pi-internals/probe.ts";
+import { extensionsOf, type Runner, withContext, withToolHooks } from "../pi-internals/runner.ts";
 import type { Exchange } from "../protocol/channel.ts";
 import type { Origin } from "../protocol/child-config.ts";
 import type { Aside, ChildCall, Ruling, ToolOutput } from "../protocol/world.ts";
 import { messageOf } from "../text/format.ts";
+import { Refusal } from "../util/errors.ts";
 import { CheckoutHooks } from "./checkout-hooks.ts";
 import { CheckoutView } from "./checkout-view.ts";
-import { extensionNames, extensionsOf, withContext, withToolHooks } from "./internals.ts";
 import type { Link } from "./link.ts";
 import type { OnBehalf } from "./on-behalf.ts";
 
-const UNREACHABLE = `pi-delegate cannot reach the permission gates of this pi (${VERSION}), so subagents do not run. Update pi-delegate, or set "parentGates": false in the subagent settings.json to run them without your gates.`;
-
 function eventFields({ id, parentId, name, input }: ChildCall) {
-  // A copy, so that a hook that is run again after a reload does not rewrite its own rewrite.
+  // The input is copied, so that a hook that is run again after a reload does not rewrite its own rewrite.
   const fields = { toolCallId: id, toolName: name, input: structuredClone(input) };
   return parentId ? { ...fields, parentToolCallId: parentId } : fields;
 }
@@ -34,25 +33,33 @@ export class Gates {
     private readonly onBehalf: OnBehalf,
   ) {}
 
+  /** All that pi-delegate cannot reach in this pi. The gates count only if they are wanted. */
+  problemsWithPi(wantsGates: boolean): Promise<string[]> {
+    return probe(
+      this.link.ctx,
+      ALL_NEEDS.filter((need) => wantsGates || need !== "gates"),
+    );
+  }
+
   /** Throws if the gates are wanted and cannot be reached. */
-  origin(wantsGates: boolean): Origin {
+  async origin(wantsGates: boolean): Promise<Origin> {
     const { inherited, ctx } = this.link;
     if (inherited) return inherited.origin;
 
-    const runner = this.link.reachRunner()?.runner;
-    if (wantsGates && !runner) {
-      if (ctx.hasUI && !this.hasWarned) ctx.ui.notify(UNREACHABLE, "error");
+    const [problem] = await probe(ctx, wantsGates ? ["gates"] : []);
+    if (problem) {
+      if (ctx.hasUI && !this.hasWarned) ctx.ui.notify(problem, "error");
       this.hasWarned = true;
-      throw new Error(UNREACHABLE);
+      throw new Refusal(problem);
     }
-    const extensions = runner ? extensionsOf(runner).flatMap(extensionNames) : [];
+    const extensions = extensionsOf(this.link.reachRunner()?.runner).flatMap(extensionNames);
     return { projectDir: ctx.cwd, gates: wantsGates, extensions };
   }
 
   async judgeCall(call: ChildCall, exchange: Exchange<Aside>): Promise<Ruling> {
     if (this.link.inherited) return this.link.inherited.parent.request("judgeCall", call, exchange);
 
-    const judge = async (runner: ExtensionRunner): Promise<Ruling> => {
+    const judge = async (runner: Runner): Promise<Ruling> => {
       const event = { type: "tool_call", ...eventFields(call) };
       const { block, reason, terminate } =
         (await runner.emitToolCall(event as ToolCallEvent)) ?? {};
@@ -85,11 +92,11 @@ export class Gates {
   private withHooks<Result>(
     call: ChildCall,
     exchange: Exchange<Aside>,
-    ask: (runner: ExtensionRunner) => Promise<Result>,
+    ask: (runner: Runner) => Promise<Result>,
   ): Promise<Result> {
-    return this.link.acrossReloads(exchange.signal, (signal) => {
+    return this.link.acrossReloads(exchange.signal, async (signal) => {
       const runner = this.link.reachRunner()?.runner;
-      if (!runner) throw new Error(UNREACHABLE);
+      if (!runner) throw await failureOf(this.link.ctx, "gates");
 
       const checkoutHooks = this.checkoutHooksFor(call, exchange);
       const hooked = checkoutHooks

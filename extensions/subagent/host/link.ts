@@ -1,14 +1,10 @@
-import type {
-  ExtensionAPI,
-  ExtensionContext,
-  ExtensionRunner,
-} from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { beforeShutdown, type Runner, runnerOf } from "../pi-internals/runner.ts";
 import type { Inheritance } from "../protocol/child-config.ts";
 import { untilAborted } from "../util/abort.ts";
-import { beforeShutdown, runnerOf } from "./internals.ts";
 
 export interface Reached {
-  runner: ExtensionRunner;
+  runner: Runner;
   /** Aborts when pi begins to shut its extensions down, as for a reload. */
   closing: AbortSignal;
 }
@@ -57,7 +53,7 @@ export class Link {
     this.renewal = Promise.withResolvers();
   }
 
-  /** Aborts when pi begins to shut its extensions down, where that can be told. */
+  /** Aborts when pi begins to shut its extensions down. It never does if the runner is out of reach. */
   get closing(): AbortSignal {
     return this.reachRunner()?.closing ?? new AbortController().signal;
   }

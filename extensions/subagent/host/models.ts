@@ -6,16 +6,17 @@ import type {
   Model,
   ModelsSimpleStreamOptions,
 } from "@earendil-works/pi-ai";
+import { isVirtual } from "../pi-internals/model-runtime.ts";
+import { withContext } from "../pi-internals/runner.ts";
 import type { Exchange } from "../protocol/channel.ts";
 import type { Frame, ModelCall } from "../protocol/world.ts";
-import { withContext } from "./internals.ts";
+import { debug } from "../util/debug.ts";
+import { Failure } from "../util/errors.ts";
 import type { Link } from "./link.ts";
 
 export const modelName = (model: Model<Api>): string => `${model.provider}/${model.id}`;
 
-const isVirtual = (model: Model<Api> | undefined): boolean => model?.api === "pi-virtual";
-
-/** Local servers take placeholders such as "none", which are also ordinary words. */
+/** A shorter key is not hidden in errors: it is a placeholder such as "none", and an ordinary word. */
 const SHORTEST_KEY = 8;
 
 function frameOf(event: AssistantMessageEvent): Frame | undefined {
@@ -78,9 +79,11 @@ export class Models {
     const model =
       registry.find(provider, id) ??
       (own?.provider === provider && own.id === id ? own : undefined);
-    if (!model) throw new Error(`The model ${provider}/${id} is no longer available.`);
+    if (!model)
+      throw new Failure("ERR_DELEGATE_PI", `The model ${provider}/${id} is no longer available.`);
 
     const options = { ...call.options, ...this.requestHooks(model), signal: exchange.signal };
+    debug("model request to %s", modelName(model));
     const stream = registry.streamSimple(model, call.context, options);
     for await (const event of stream) {
       const frame = frameOf(event);
@@ -88,6 +91,8 @@ export class Models {
     }
 
     const message = await stream.result();
+    const { stopReason, usage } = message;
+    debug("model reply from %s: %s, %d tokens", modelName(model), stopReason, usage?.totalTokens);
     if (!message.errorMessage || exchange.signal.aborted) return message;
     // Some providers quote the key that they reject.
     const key = await registry.getApiKeyForProvider(provider).catch(() => undefined);

@@ -5,6 +5,7 @@
 
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { ExtensionContext, ExtensionUIContext } from "@earendil-works/pi-coding-agent";
+import { replaceDialogs } from "../pi-internals/screen.ts";
 import type { Exchange } from "../protocol/channel.ts";
 import type { Aside, ChildCall } from "../protocol/world.ts";
 import type { DialogMethods, Dialogs } from "./dialogs.ts";
@@ -50,12 +51,12 @@ export class OnBehalf {
     const { ui, hasUI } = this.link.ctx;
     if (!hasUI) return ui;
 
-    if (!this.rerouted.has(ui)) Object.assign(ui, this.routes({ ...ui }));
+    if (!this.rerouted.has(ui)) replaceDialogs(ui, this.routes({ ...ui }));
     this.rerouted.add(ui);
     return { ...ui, ...this.routes(ui, asker) };
   }
 
-  /** `owner` stands in where the trail is lost, as in a callback of a socket. */
+  /** `owner` is taken for the asker where the async context is lost, as in a socket's callback. */
   private routes(plain: DialogMethods, owner?: Asker): DialogMethods {
     const open = <Result>(show: (ui: DialogMethods) => Promise<Result>): Promise<Result> => {
       const asker = [this.askers.getStore(), owner].find((candidate) => candidate?.isAtWork);

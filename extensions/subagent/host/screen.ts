@@ -3,14 +3,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionUIContext } from "@earendil-works/pi-coding-agent";
 import { Text, type TUI } from "@earendil-works/pi-tui";
+import { isFocusAwayFromEditor } from "../pi-internals/screen.ts";
 import { untilAborted } from "../util/abort.ts";
-import { isFocusAwayFromEditor } from "./internals.ts";
 import { TypingGuard } from "./typing.ts";
 
 const KEY = "subagents-dialog";
 const POLL_MS = 50;
 
-interface Turn {
+interface Occasion {
   ui: ExtensionUIContext;
   asker: string;
   signal: AbortSignal;
@@ -50,7 +50,7 @@ class Notice {
 }
 
 export async function showBetweenKeys<Result>(
-  { ui, asker, signal, isTaken }: Turn,
+  { ui, asker, signal, isTaken }: Occasion,
   show: () => Promise<Result>,
 ): Promise<Result> {
   const notice = new Notice(ui, asker);

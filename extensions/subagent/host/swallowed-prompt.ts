@@ -2,7 +2,7 @@
 // drops the prompt of `pi --coordinator "do this"`.
 
 import type { Args, ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { promptAndWait } from "./internals.ts";
+import { promptAndWait } from "../pi-internals/session.ts";
 
 export function rescuePromptAfter(flag: string, pi: ExtensionAPI, flags: Args): void {
   const prompt = flags.unknownFlags.get(flag);

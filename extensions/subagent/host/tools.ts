@@ -1,6 +1,8 @@
 import { existsSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { isWithin } from "../config/paths.ts";
+import { failureOf } from "../pi-internals/probe.ts";
+import { extensionsOf, withContext } from "../pi-internals/runner.ts";
 import type { Exchange } from "../protocol/channel.ts";
 import {
   BRIDGE_TOOLS,
@@ -11,8 +13,8 @@ import {
 } from "../protocol/tool-policy.ts";
 import type { Aside, ChildCall, SharedTool, ToolOutput } from "../protocol/world.ts";
 import { untilAborted } from "../util/abort.ts";
+import { Failure } from "../util/errors.ts";
 import type { Coordinator } from "./coordinator.ts";
-import { extensionsOf, withContext } from "./internals.ts";
 import type { Link } from "./link.ts";
 import { waitForMcpServers } from "./mcp.ts";
 import type { OnBehalf } from "./on-behalf.ts";
@@ -133,9 +135,10 @@ export class ParentTools {
     // After a reload, the servers connect again.
     await this.waitForMcp([call.name]);
     const runner = this.link.reachRunner()?.runner;
-    if (!runner) throw new Error(`pi-delegate cannot reach ${call.name} on this version of pi.`);
+    if (!runner) throw await failureOf(this.link.ctx, "tools");
     const tool = this.shareable().some(isCalled) ? runner.getToolDefinition(call.name) : undefined;
-    if (!tool) throw new Error(`The tool ${call.name} is no longer available.`);
+    if (!tool)
+      throw new Failure("ERR_DELEGATE_PI", `The tool ${call.name} is no longer available.`);
 
     const { signal, progress } = exchange;
     const onUpdate = (output: ToolOutput): void => progress({ type: "update", output });

@@ -56,7 +56,7 @@ export async function planOptions(
   else checkInPlace(task, role, context);
   const permissions = permissionsFor(role, context, { cwd, isIsolated });
 
-  const origin = host.gates.origin(settings.parentGates);
+  const origin = await host.gates.origin(settings.parentGates);
   await host.tools.waitForMcp(wantedFromParent(role, settings));
 
   const memory = chooseMemory(role, host);

@@ -1,4 +1,4 @@
-// Reads a call that the model is still writing, to guess which children it will need.
+// Reads a call that the model is still writing, to predict which children it will need.
 
 import { isRecord } from "../text/calls.ts";
 
@@ -26,7 +26,7 @@ export function predictTasks(call: Fields, isWhole: boolean, maxParallel: number
       .find(Array.isArray)
       ?.slice(0, maxParallel + 1)
       .filter(isRecord) ?? eachItem;
-  // One ahead of a list that may still grow, or the last task's child has the least time to boot.
+  // A list that may still grow gets one child more, so that its last task's child has time to boot.
   const ahead = !isWhole && isBeingWritten(call, "tasks") ? [{}] : [];
   const items: Fields[] = listed.length > 0 ? [...listed, ...ahead] : [call];
   const startAtOnce = call.chain ? 1 : maxParallel;

@@ -10,6 +10,7 @@ import type { PlanningContext } from "../planning/plan.ts";
 import { bootIn } from "../runs/briefing.ts";
 import type { Supervisor } from "../scheduling/supervisor.ts";
 import { nameKey } from "../text/names.ts";
+import { debugError } from "../util/debug.ts";
 import type { Workspaces } from "../workspace/workspaces.ts";
 import { type PredictedTask, predictTasks } from "./predict-tasks.ts";
 
@@ -66,7 +67,7 @@ export class Prestart {
     return this.predictions.size > 0 || this.supervisor.nextQueued() !== undefined;
   }
 
-  /** On a timer, so that runs which are starting take their spares first. */
+  /** The review waits for a timer, so that runs which are starting take their spares first. */
   reviewSoon(): void {
     const isIdle = !this.expectsWork && this.supervisor.live().length === 0;
     if (isIdle && !this.around.drivers.hasSpares) return;
@@ -87,8 +88,9 @@ export class Prestart {
         .filter((child) => prestart || child.isUnderWay);
       const isAtWork = !host.conversation.isIdle || this.supervisor.live().length > 0;
       drivers.prestart([...underWay, ...ahead], isAtWork);
-    } catch {
-      // A wrong guess must cost only time: the call itself reports whatever is amiss.
+    } catch (error) {
+      // A wrong prediction must cost only time: the call itself reports whatever is amiss.
+      debugError("prestart", error);
       drivers.prestart([]);
     }
   }
@@ -120,7 +122,7 @@ export class Prestart {
     const { prestart, maxDepth, maxConcurrent, maxChildren } = catalog.settings;
     if (!prestart || catalog.fatal || host.depth >= maxDepth) return [];
 
-    // Its first answer takes a process too, so that is started early as well.
+    // Probing the sandbox takes a process too, so the probes start early as well.
     void sandbox.problem();
     sandbox.throwawayPrefix([host.projectDir]).catch(() => {});
 

@@ -1,11 +1,13 @@
 // Spawns a process so that it, and everything that it starts, can be found and ended.
 
 import type { ChildProcess as NodeChildProcess } from "node:child_process";
+import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { execa, type ResultPromise } from "execa";
 import type { Timings } from "../config/timings.ts";
 import type { Port } from "../protocol/channel.ts";
 import { inert, KB } from "../text/format.ts";
+import { debug, isDebugLine } from "../util/debug.ts";
 import type { KeepPolicy, KeepRule } from "./keep-policy.ts";
 import { type Marks, type ProcessInfo, TAG_VARIABLE, withDescendants } from "./process-table.ts";
 import { type Scope, Sweep } from "./sweep.ts";
@@ -81,15 +83,14 @@ export class ChildProcess {
     this.sweep = new Sweep(this.scope);
 
     this.node.on("message", (message) => {
-      // Its own rule is for this side to set.
+      // A child may set rules for the runs below it, but not for itself.
       if (isKeepMessage(message) && message.keepRule.marks.tag !== marks.tag)
         this.adopt(message.keepRule);
     });
     this.node.once("exit", () => this.forgetLeader());
-    this.node.stderr?.on("data", (chunk: Buffer) => {
-      this.stderr = Buffer.concat([this.stderr, chunk]).subarray(-STDERR_KEPT);
-    });
+    this.readStderr();
     this.exited = this.describeExit();
+    void this.exited.then((ending) => debug("process %s %s", this.pid, ending));
   }
 
   get pid(): number | undefined {
@@ -172,6 +173,22 @@ export class ChildProcess {
     return this.gone;
   }
 
+  private readStderr(): void {
+    const { stderr } = this.node;
+    const keep = (chunk: Buffer): void => {
+      this.stderr = Buffer.concat([this.stderr, chunk]).subarray(-STDERR_KEPT);
+    };
+    if (!stderr || !debug.enabled) {
+      stderr?.on("data", keep);
+      return;
+    }
+    // The child's debug log joins this one, and stays out of the tail that errors show.
+    createInterface({ input: stderr }).on("line", (line) => {
+      if (isDebugLine(line)) process.stderr.write(`${inert(line)}\n`);
+      else keep(Buffer.from(`${line}\n`));
+    });
+  }
+
   private async describeExit(): Promise<string> {
     if (this.pid === undefined)
       return `could not be started (${(await this.subprocess).originalMessage})`;
@@ -208,7 +225,7 @@ export class ChildProcess {
   }
 
   private forgetLeader(): void {
-    // The last moment at which its group is sure to be its own.
+    // After this its group id may be reused, so the group's members are recorded now.
     if (!this.isReaping) this.sweep.survey();
     this.scope.leader = undefined;
     this.spawning.onScopeChange();

@@ -4,7 +4,7 @@ import { delimiter, resolve } from "node:path";
 import { execaSync } from "execa";
 import { type Marks, TAG_VARIABLE } from "./process-table.ts";
 
-/** One for each depth, so that a nested parent leaves its ancestors' marks in place. */
+/** Each depth marks another resource limit, so that a nested parent leaves its ancestors' marks in place. */
 const IDLE_LIMITS = ["locks", "rss", "rttime"];
 
 function canRun(program: string, cwd: string): boolean {

@@ -1,5 +1,6 @@
 import { loadSettings } from "../config/settings.ts";
 import type { Timings } from "../config/timings.ts";
+import { debug } from "../util/debug.ts";
 import { ChildProcess, type Spawning } from "./child-process.ts";
 import { Marker } from "./marks.ts";
 import { Watchdog } from "./watchdog.ts";
@@ -43,6 +44,8 @@ export class Processes {
       onScopeChange: () => this.tellWatchdog(),
     });
 
+    // The arguments are left out, as they can hold a key.
+    debug("process %s spawned: %s in %s", child.pid, command[0], cwd);
     this.unreaped.add(child);
     // This policy covers what its extensions start as it boots. A run then sets its own.
     child.keep({ patterns: loadSettings().settings.keepProcesses, isConfined: true });

@@ -37,7 +37,7 @@ export interface Handle {
 
 export class Sweep {
   private readonly scope: Scope;
-  /** Both outlast the parent through which a process was known. */
+  /** These two remember a process even after the parent through which it was found has exited. */
   private readonly found = new Set<string>();
   private readonly spared = new Set<string>();
 
@@ -69,7 +69,7 @@ export class Sweep {
 
   /** SIGTERM, then SIGKILL for what outlasts the grace period. Resolves when nothing is left. */
   async endAll(graceMs: number, child?: Handle): Promise<void> {
-    // Only once: a second SIGTERM would make pi skip its own clean-up.
+    // SIGTERM is sent only once, as a second would make pi skip its own clean-up.
     if (!this.signal("SIGTERM", child)) return;
 
     const deadline = performance.now() + graceMs;
@@ -78,7 +78,7 @@ export class Sweep {
       if (!child?.isAlive() && this.survey().doomed.length === 0) return;
     }
 
-    // Counted and not timed, so that a stall skips none. The bound is for what the kernel cannot kill.
+    // Rounds are counted, so that a stall skips none, and bounded, as some processes cannot be killed.
     for (let round = 0; round <= graceMs / POLL_MS; round++) {
       if (!this.signal("SIGKILL", child)) return;
       await sleep(POLL_MS);
@@ -91,7 +91,7 @@ export class Sweep {
     const isAlive = child?.isAlive() ?? false;
     if (isAlive && !doomed.some(({ pid }) => pid === this.scope.leader)) child?.kill(signal);
 
-    // One by one, as a group may hold a process that is spared.
+    // Each is signalled alone, as a group may hold a process that is spared.
     for (const { pid } of doomed) {
       try {
         process.kill(pid, signal);

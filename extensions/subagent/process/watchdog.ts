@@ -40,7 +40,7 @@ export class Watchdog {
       cwd: "/",
       detached: true,
       extendEnv: false,
-      // The second makes a pi that was compiled with Bun run a script.
+      // BUN_BE_BUN makes a pi that was compiled with Bun run a script.
       env: { PATH: `${process.env.PATH}:/usr/bin:/bin`, BUN_BE_BUN: "1" },
       stdio: ["pipe", "ignore", "ignore"],
       reject: false,

@@ -4,13 +4,13 @@ import type { Engine } from "../engine/engine.ts";
 import type { Host } from "../host/host.ts";
 
 /** What the instances of this extension share, from one reload to the next, until the session ends. */
-export interface Kept {
+export interface SessionState {
   host: Host;
   /** Unset until the first delegation, command or owed result. */
   engine?: Engine;
   hideWidget?: () => void;
   deadline?: NodeJS.Timeout;
-  /** Set once nobody came in time: resolves when the runs are stopped. */
+  /** Set if no new instance took over in time. It resolves when the runs are stopped. */
   abandoned?: Promise<unknown>;
 }
 
@@ -31,37 +31,37 @@ export class Handover {
     this.key = Symbol.for(`pi-delegate.session.${sessionId}`);
   }
 
-  /** It stays in place, as reloads can overlap, and then more than one instance comes for it. */
-  async take(own: Kept): Promise<Kept> {
-    const kept: Kept | undefined = Reflect.get(globalThis, this.key);
-    clearTimeout(kept?.deadline);
-    // Or runs that are still stopping would be taken for lost.
-    await (kept?.abandoned ?? this.stopFirstRelease(own.host));
-    if (!kept || kept.abandoned) {
+  /** The state stays on `globalThis`, as reloads can overlap and each new instance needs it. */
+  async take(own: SessionState): Promise<SessionState> {
+    const state: SessionState | undefined = Reflect.get(globalThis, this.key);
+    clearTimeout(state?.deadline);
+    // Without this wait, runs that are still stopping would be taken for lost.
+    await (state?.abandoned ?? this.stopFirstRelease(own.host));
+    if (!state || state.abandoned) {
       Reflect.set(globalThis, this.key, own);
       return own;
     }
 
-    if (kept !== own) kept.host.takeHandlesOf(own.host);
-    kept.engine?.pusher.onReload();
-    return kept;
+    if (state !== own) state.host.takeHandlesOf(own.host);
+    state.engine?.pusher.onReload();
+    return state;
   }
 
-  leave(own: Kept, factory: Factory, waitMs: number): void {
-    const kept: Kept = Reflect.get(globalThis, this.key) ?? own;
-    Reflect.set(globalThis, this.key, kept);
-    Reflect.set(globalThis, RUNNING_VERSION, kept.engine && factory);
-    kept.host.suspend();
+  leave(own: SessionState, factory: Factory, waitMs: number): void {
+    const state: SessionState = Reflect.get(globalThis, this.key) ?? own;
+    Reflect.set(globalThis, this.key, state);
+    Reflect.set(globalThis, RUNNING_VERSION, state.engine && factory);
+    state.host.suspend();
 
-    // If the user has switched this extension off, nobody comes, and nothing else could stop the runs.
-    clearTimeout(kept.deadline);
-    kept.deadline = setTimeout(() => {
-      const { engine, host } = kept;
+    // If the user has switched this extension off, no instance takes over, so a timer stops the runs.
+    clearTimeout(state.deadline);
+    state.deadline = setTimeout(() => {
+      const { engine, host } = state;
       Reflect.deleteProperty(globalThis, RUNNING_VERSION);
       const closing = engine?.close(
         "Stopped, because pi-delegate was not loaded again after /reload.",
       );
-      kept.abandoned = Promise.resolve(closing).catch(() => engine?.store.close());
+      state.abandoned = Promise.resolve(closing).catch(() => engine?.store.close());
       host.resume();
     }, waitMs).unref();
   }
@@ -71,7 +71,7 @@ export class Handover {
     Reflect.deleteProperty(globalThis, RUNNING_VERSION);
   }
 
-  /** Version 0.1 left its engine under another key, for code that knows it inside out. */
+  /** Version 0.1 left its engine under another key, in a shape that this version cannot take over. */
   private async stopFirstRelease(host: Host): Promise<void> {
     const key = Symbol.for(`pi-delegate.reload.${this.sessionId}`);
     const left = await Reflect.get(globalThis, key);

@@ -7,7 +7,8 @@ import { TIMINGS } from "../config/timings.ts";
 import type { Engine, EngineOptions } from "../engine/engine.ts";
 import type { Host } from "../host/host.ts";
 import { count, listSome } from "../text/format.ts";
-import { type Factory, Handover, type Kept } from "./reload.ts";
+import { Refusal } from "../util/errors.ts";
+import { type Factory, Handover, type SessionState } from "./reload.ts";
 import { hasUnfinishedBusiness } from "./startup.ts";
 
 type Runtime = typeof import("../runtime.ts");
@@ -25,38 +26,40 @@ function importRoles(): Promise<RolesModule> {
 }
 
 async function importRuntime(): Promise<Runtime> {
-  // One after the other: pi's loader would hand a second import the first one's half-loaded modules.
+  // The imports take turns, or pi's loader would hand the second the first one's half-loaded modules.
   await importRoles();
   const runtime = await import("../runtime.ts");
   if (runtime.sourceChangedSince(LOADED_AT)) {
-    throw new Error("pi-delegate was updated after pi started. The user has to run /reload first.");
+    throw new Refusal(
+      "pi-delegate was updated after pi started. The user has to run /reload first.",
+    );
   }
   return runtime;
 }
 
 export class Session {
   roleList = "";
-  private kept: Kept;
+  private state: SessionState;
   private handover: Handover | undefined;
 
   constructor(
     host: Host,
     private readonly options: EngineOptions = {},
   ) {
-    this.kept = { host };
+    this.state = { host };
   }
 
   get host(): Host {
-    return this.kept.host;
+    return this.state.host;
   }
 
   get engine(): Engine | undefined {
-    return this.kept.engine;
+    return this.state.engine;
   }
 
   async start(isReload: boolean): Promise<void> {
     this.handover = new Handover(this.host.conversation.id);
-    if (isReload) this.kept = await this.handover.take(this.kept);
+    if (isReload) this.state = await this.handover.take(this.state);
     this.hideWidget();
 
     const isCarried = this.engine !== undefined;
@@ -71,10 +74,10 @@ export class Session {
     runtimeModule ??= importRuntime();
     const runtime = await runtimeModule;
 
-    const { kept } = this;
-    kept.engine ??= new runtime.Engine(kept.host, this.options);
-    const { engine } = kept;
-    kept.hideWidget ??= runtime.showBackgroundRuns(engine);
+    const { state } = this;
+    state.engine ??= new runtime.Engine(state.host, this.options);
+    const { engine } = state;
+    state.hideWidget ??= runtime.showBackgroundRuns(engine);
     await engine.recovered;
     return { runtime, engine };
   }
@@ -99,7 +102,7 @@ export class Session {
 
     if (reason === "reload" && !(await this.makesWayForUpdate())) {
       this.handover.leave(
-        this.kept,
+        this.state,
         factory,
         this.options.timings?.reloadWaitMs ?? TIMINGS.reloadWaitMs,
       );
@@ -112,7 +115,7 @@ export class Session {
     );
   }
 
-  /** pi has no way to ask first, and its screen is gone by now. */
+  /** This goes to stderr, as pi cannot ask before it quits and its screen is gone by now. */
   private tellOfLiveRuns(): void {
     const ids = this.engine?.supervisor.live().map(({ record }) => record.id) ?? [];
     if (ids.length === 0 || !this.host.user.hasTerminal) return;
@@ -131,7 +134,7 @@ export class Session {
   }
 
   private hideWidget(): void {
-    this.kept.hideWidget?.();
-    this.kept.hideWidget = undefined;
+    this.state.hideWidget?.();
+    this.state.hideWidget = undefined;
   }
 }

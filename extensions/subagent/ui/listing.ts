@@ -57,6 +57,7 @@ export async function overview(engine: Engine): Promise<string> {
   const noSandbox = await sandbox.problem();
 
   const problems = [...catalog.problems, ...store.problems];
+  problems.push(...(await host.gates.problemsWithPi(catalog.settings.parentGates)));
   if (catalog.fatal)
     problems.push("Nothing runs until the settings are mended, since they hold restrictions.");
   if (catalog.withheld)

@@ -1,5 +1,7 @@
 // The two kinds of error that pi-delegate throws on purpose. Any other is a fault of its own.
 
+import { debugError } from "./debug.ts";
+
 /** A request that cannot be honoured. Nothing has run, and the message says what to change. */
 export class Refusal extends Error {
   override readonly name = "Refusal";
@@ -18,5 +20,7 @@ export class Failure extends Error {
     options?: ErrorOptions,
   ) {
     super(message, options);
+    // Most failures end up as a line of text in a result, so this is the one place that sees all.
+    debugError("failure", this);
   }
 }

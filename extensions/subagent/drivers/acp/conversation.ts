@@ -149,11 +149,11 @@ export class AcpConversation implements Child {
     listener.emit({ type: "chose", choice: { ...chosen, model } });
     for (const note of notes) listener.emit({ type: "note", note });
 
-    // Last, since an agent may change its mode along with its model.
+    // The mode is set last, since an agent may change its mode along with its model.
     if (this.permissions.mustAsk) await chooseAskingMode(session);
   }
 
-  /** From its system prompt, or from the first message of an earlier attempt. */
+  /** Whether the agent has its role already, from its system prompt or an earlier attempt. */
   private knowsRole({ isInstructed }: Session): boolean {
     const first = this.setup.order.config.history.find(({ role }) => role === "user");
     return isInstructed || contentText(first?.content ?? "").startsWith("<role>");

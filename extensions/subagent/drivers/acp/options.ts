@@ -67,7 +67,7 @@ function findValue(values: SessionConfigSelectOption[], wanted: string): string 
 
 export async function chooseModelAndLevel(
   session: Session,
-  wish: OwnChoice,
+  requested: OwnChoice,
 ): Promise<{ chosen: OwnChoice; notes: Note[] }> {
   const notes: Note[] = [];
 
@@ -90,7 +90,7 @@ export async function chooseModelAndLevel(
     );
   }
 
-  const model = await choose("model", "model", wish.model);
-  const level = await choose("thought_level", "thinking level", wish.thinkingLevel);
-  return { chosen: { model, thinkingLevel: level ? wish.thinkingLevel : undefined }, notes };
+  const model = await choose("model", "model", requested.model);
+  const level = await choose("thought_level", "thinking level", requested.thinkingLevel);
+  return { chosen: { model, thinkingLevel: level ? requested.thinkingLevel : undefined }, notes };
 }

@@ -94,7 +94,7 @@ export class Permissions {
   }
 }
 
-/** Never "always": the agent would remember it beyond this run. */
+/** It never picks an "always" option, as the agent would remember it beyond this run. */
 export function respond(
   options: PermissionOption[],
   isAllowed: boolean,

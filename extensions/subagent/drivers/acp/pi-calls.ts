@@ -12,7 +12,7 @@ export interface PiCall {
   input: Record<string, unknown>;
 }
 
-export interface Whereabouts {
+export interface AgentLocation {
   cwd: string;
   isRemote: boolean;
   detours: Detour[];
@@ -46,7 +46,10 @@ function changeOf({ path, oldText, newText, _meta }: Diff): PiCall {
   return isEdit ? edit(path, { oldText, newText }) : write(path, newText);
 }
 
-export function asPiCalls(call: ToolCallUpdate, { cwd, isRemote, detours }: Whereabouts): PiCall[] {
+export function asPiCalls(
+  call: ToolCallUpdate,
+  { cwd, isRemote, detours }: AgentLocation,
+): PiCall[] {
   const diffs = (call.content ?? [])
     .filter((part) => part.type === "diff")
     .map((diff) => ({ ...diff, path: resolve(cwd, diff.path) }));
@@ -54,14 +57,14 @@ export function asPiCalls(call: ToolCallUpdate, { cwd, isRemote, detours }: Wher
   const pathsOrFolder = paths.length > 0 ? paths : [cwd];
 
   function changes(): PiCall[] {
-    // What cannot be told apart must be allowed as both.
+    // A call that could be an edit or a write has to be allowed as both.
     if (diffs.length + paths.length === 0) return [edit(cwd), write(cwd)];
     const withoutDiff = paths.filter((path) => !diffs.some((diff) => diff.path === path));
-    const guesses = withoutDiff.flatMap((path) => {
+    const inferred = withoutDiff.flatMap((path) => {
       if (isRemote) return [edit(path), write(path)];
       return existsSync(path) ? edit(path) : write(path);
     });
-    return [...diffs.map(changeOf), ...guesses];
+    return [...diffs.map(changeOf), ...inferred];
   }
 
   /** Gates know the project's paths, and not those of a checkout. */

@@ -6,7 +6,7 @@ import { z } from "zod";
 /** Steering is an addition to ACP, which the adapters of Claude and Codex share. */
 const offersSteering = z.object({ steering: z.object({ supported: z.literal(true) }) });
 
-export interface SessionWish {
+export interface SessionRequest {
   cwd: string;
   instructions: string;
   earlierId: string | undefined;
@@ -24,7 +24,7 @@ export interface Session extends Pick<acp.NewSessionResponse, "modes" | "configO
 
 export async function openSession(
   agent: acp.ClientContext,
-  { cwd, instructions, earlierId }: SessionWish,
+  { cwd, instructions, earlierId }: SessionRequest,
 ): Promise<Session> {
   const hello = await agent.request("initialize", {
     protocolVersion: acp.PROTOCOL_VERSION,
@@ -38,9 +38,9 @@ export async function openSession(
     canSteer: offersSteering.safeParse(hello._meta).success,
   };
 
-  const place: acp.NewSessionRequest = { cwd, mcpServers: [] };
+  const request: acp.NewSessionRequest = { cwd, mcpServers: [] };
   if (traits.isInstructed)
-    place.systemPrompt = { mode: "append", content: [{ type: "text", text: instructions }] };
+    request.systemPrompt = { mode: "append", content: [{ type: "text", text: instructions }] };
 
   // To resume is cheaper, as loading replays the whole conversation.
   const ways = [offers?.resume && "session/resume", loadSession && "session/load"];
@@ -48,7 +48,7 @@ export async function openSession(
     if (!way || !earlierId) continue;
     try {
       const state = await agent.request<acp.LoadSessionResponse | null>(way, {
-        ...place,
+        ...request,
         sessionId: earlierId,
       });
       return { ...state, ...traits, sessionId: earlierId, isContinued: true };
@@ -56,7 +56,7 @@ export async function openSession(
       // The next way may work, and a new session gets the transcript.
     }
   }
-  return { ...(await agent.request("session/new", place)), ...traits, isContinued: false };
+  return { ...(await agent.request("session/new", request)), ...traits, isContinued: false };
 }
 
 /** Resolves to false if the turn was already over. */

@@ -55,7 +55,7 @@ export class AcpUpdateReader {
         break;
       case "tool_call":
       case "tool_call_update":
-        // A late word on an ended call is no new call. An id that is used again is.
+        // A late update of an ended call is ignored, but a new call may reuse its id.
         if (update.sessionUpdate === "tool_call") this.endedCalls.delete(update.toolCallId);
         if (!this.endedCalls.has(update.toolCallId)) this.readCall(update);
         break;

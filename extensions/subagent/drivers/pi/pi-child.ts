@@ -11,6 +11,8 @@ import type {
 } from "../../protocol/requests.ts";
 import type { World } from "../../protocol/world.ts";
 import { messageOf } from "../../text/format.ts";
+import { debugError, traced } from "../../util/debug.ts";
+import { Refusal } from "../../util/errors.ts";
 import {
   type Boot,
   type Child,
@@ -25,7 +27,16 @@ import { isRenewal, PiEventReader, WANTED_EVENTS } from "./events.ts";
 /** What is needed of the process that holds a pi child. */
 export type PiProcess = Pick<
   ChildProcess,
-  "port" | "stdout" | "alive" | "exited" | "stderrTail" | "keep" | "stop" | "reap" | "vacate"
+  | "pid"
+  | "port"
+  | "stdout"
+  | "alive"
+  | "exited"
+  | "stderrTail"
+  | "keep"
+  | "stop"
+  | "reap"
+  | "vacate"
 >;
 export type BootPi = (boot: Boot) => PiProcess;
 
@@ -51,12 +62,15 @@ export class PiChild {
 
   constructor(readonly process: PiProcess) {
     this.channel = new Channel<ChildRequests, ParentRequests>(process.port, {
-      judgeCall: (call, exchange) => this.world.judgeCall(call, exchange),
-      judgeResult: (call, exchange) => this.world.judgeResult(call, exchange),
-      runTool: (call, exchange) => this.world.runTool(call, exchange),
-      callModel: (call, exchange) => this.world.callModel(call, exchange),
-      proceed: ({ checkpoint }) => this.proceed(checkpoint),
-      holdSlot: (_input, exchange) => this.holdSlot(exchange),
+      judgeCall: (call, exchange) =>
+        this.serve("judgeCall", () => this.world.judgeCall(call, exchange)),
+      judgeResult: (call, exchange) =>
+        this.serve("judgeResult", () => this.world.judgeResult(call, exchange)),
+      runTool: (call, exchange) => this.serve("runTool", () => this.world.runTool(call, exchange)),
+      callModel: (call, exchange) =>
+        this.serve("callModel", () => this.world.callModel(call, exchange)),
+      proceed: ({ checkpoint }) => this.serve("proceed", () => this.proceed(checkpoint)),
+      holdSlot: (_input, exchange) => this.serve("holdSlot", () => this.holdSlot(exchange)),
       giveUp: (cause) => this.serving?.finish?.(failure(cause)),
     });
     void process.exited.then((ending) => {
@@ -85,7 +99,7 @@ export class PiChild {
       });
       this.onExit = () => settle(false);
       // IPC is clear of the old session once the child has answered, and stdout once its notice is read.
-      Promise.all([this.channel.request("renew", undefined), announced]).then(
+      Promise.all([this.request("renew", undefined), announced]).then(
         () => settle(true),
         () => settle(false),
       );
@@ -121,7 +135,7 @@ export class PiChild {
     });
     this.begin({ listener, reader, finish });
 
-    this.channel.request("start", config).catch((refusal) => resolve(failure(messageOf(refusal))));
+    this.request("start", config).catch((refusal) => resolve(failure(messageOf(refusal))));
     this.onExit = (ending) =>
       resolve(failure(`The child ${ending}, and never answered.${stderrTail()}`));
 
@@ -133,7 +147,7 @@ export class PiChild {
         if (isCurrent()) this.tell("steer", { id: steersTaken.push(taken) - 1, text });
       },
       warn: (text, taken) => {
-        if (isCurrent()) this.channel.request("warn", text).then(taken, () => {});
+        if (isCurrent()) this.request("warn", text).then(taken, () => {});
       },
       restrictTools: (only) => {
         if (isCurrent()) this.tell("restrict", only);
@@ -153,7 +167,7 @@ export class PiChild {
     this.begin({ listener });
     let isClean = false;
 
-    const outcome = this.channel.request("check", { config, commands }).then(
+    const outcome = this.request("check", { config, commands }).then(
       (result) => {
         this.serving = undefined;
         isClean = result.kind !== "unjudged";
@@ -193,8 +207,22 @@ export class PiChild {
   }
 
   private get world(): World {
-    if (!this.serving) throw new Error("This child has no task.");
+    if (!this.serving) throw new Refusal("This child has no task.");
     return this.serving.listener.world;
+  }
+
+  private request<Name extends keyof ChildRequests>(
+    name: Name,
+    input: ChildRequests[Name]["input"],
+  ): Promise<ChildRequests[Name]["output"]> {
+    return traced(`ipc ${name} to ${this.process.pid}`, () => this.channel.request(name, input));
+  }
+
+  private serve<Result>(
+    name: keyof ParentRequests,
+    work: () => Result | Promise<Result>,
+  ): Promise<Result> {
+    return traced(`ipc ${name} from ${this.process.pid}`, work);
   }
 
   /** For requests that fail only when the child is gone, which its exit reports. */
@@ -202,26 +230,27 @@ export class PiChild {
     name: Name,
     input: ChildRequests[Name]["input"],
   ): void {
-    this.channel.request(name, input).catch(() => {});
+    this.request(name, input).catch(() => {});
   }
 
   private async holdSlot({ signal, progress }: Exchange<number>): Promise<void> {
-    if (!this.serving) throw new Error("This child has no task.");
+    if (!this.serving) throw new Refusal("This child has no task.");
     progress(await this.serving.listener.holdSlot(signal));
     if (!signal.aborted) await once(signal, "abort");
   }
 
   private async proceed(checkpoint: number): Promise<void> {
     await this.serving?.reader?.reached(checkpoint);
-    if (!this.serving?.listener.mayProceed()) throw new Error("The run has been stopped.");
+    if (!this.serving?.listener.mayProceed()) throw new Refusal("The run has been stopped.");
   }
 
   private read(event: JsonAgentSessionEvent): void {
     try {
       if (this.serving) this.serving.reader?.read(event);
       else if (isRenewal(event)) this.onRenewed?.();
-    } catch {
-      // Stray output that only looks like an event.
+    } catch (error) {
+      // Stray output can look like an event and lack its fields.
+      debugError("unreadable event", error);
     }
   }
 }
