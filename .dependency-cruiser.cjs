@@ -34,7 +34,11 @@ const downOnly = LAYERS.flatMap((row, index) =>
       { path: anyOf([folder]) },
       {
         path: ROOT,
-        pathNot: anyOf([folder, ...LAYERS.slice(index + 1).flat()]),
+        pathNot: [
+          anyOf([folder, ...LAYERS.slice(index + 1).flat()]),
+          // The session loads the rest of the code through this one file.
+          ...(folder === "session" ? [`${ROOT}runtime.ts`] : []),
+        ],
       },
     ),
   ),

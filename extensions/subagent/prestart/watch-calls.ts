@@ -1,8 +1,13 @@
 // Tells prestart what the parent's model is up to. It is loaded at pi's start, and prestart is not.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { TIMINGS } from "../config/timings.ts";
-import type { Engine } from "../engine/engine.ts";
 import { CallPace } from "./call-pace.ts";
+import type { Prestart } from "./prestart.ts";
+
+/** The one part of the engine that this file uses. */
+interface Engine {
+  prestart: Prestart;
+}
 
 interface EngineSource {
   load(): Promise<{ engine: Engine }>;
