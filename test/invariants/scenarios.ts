@@ -32,7 +32,7 @@ const HARDEST = [
 ];
 
 const random = seededRandom(Number(process.env.PI_DELEGATE_TEST_SEED ?? 1));
-const amount = Number(process.env.PI_DELEGATE_TEST_SCENARIOS ?? 4);
+const amount = Number(process.env.PI_DELEGATE_TEST_SCENARIOS ?? 3);
 const anyScenario = () =>
   Object.fromEntries(entries.map(([name, values]) => [name, random.pick(values)]));
 

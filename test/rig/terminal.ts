@@ -37,7 +37,11 @@ export class Terminal {
   }
 
   async shows(pattern: RegExp): Promise<string> {
-    return until(() => pattern.test(this.screen()) && this.screen(), 30_000).catch(() => {
+    const matching = (): string | false => {
+      const screen = this.screen();
+      return pattern.test(screen) && screen;
+    };
+    return until(matching, 30_000).catch(() => {
       throw new Error(`The screen never showed ${pattern}:\n${this.screen()}`);
     });
   }
