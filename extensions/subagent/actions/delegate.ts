@@ -33,14 +33,18 @@ export async function delegate(
   );
 }
 
+export function checkStillWanted({ isClosed }: Engine, { signal }: Caller): void {
+  if (signal?.aborted) throw new Refusal("The call was aborted before anything started.");
+  if (isClosed) throw new Refusal("The session ended before anything started.");
+}
+
 export async function carryOut(
   engine: Engine,
   plans: Plan[],
   caller: Caller,
   start: () => Batch,
 ): Promise<ActionResult> {
-  if (caller.signal?.aborted) throw new Refusal("The call was aborted before anything started.");
-  if (engine.isClosed) throw new Refusal("The session ended before anything started.");
+  checkStillWanted(engine, caller);
   const batch = start();
   const { background, settings } = plans[0] ?? {};
   if (background) return leaveInBackground(engine, batch, caller);

@@ -11,7 +11,7 @@ import type { Job } from "../store/job.ts";
 import type { RunRecord } from "../store/record.ts";
 import { messageOf } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
-import { carryOut } from "./delegate.ts";
+import { carryOut, checkStillWanted } from "./delegate.ts";
 import { type ActionResult, type Caller, usersWords } from "./waiting.ts";
 
 const refusal = ({ record }: Run, reason: string, cause?: unknown): Refusal =>
@@ -27,6 +27,7 @@ export async function followUp(
 ): Promise<ActionResult> {
   const { scheduler, supervisor } = engine;
   const { id, status } = earlier.record;
+  checkStillWanted(engine, caller);
   const hasHistory = checkHistory(engine, earlier);
   const job = jobOf(engine, earlier);
   const index = job.tasks.findIndex((row) => row.id === id);

@@ -37,6 +37,8 @@ export class Verifier {
   /** The tracked files that a command has changed, and that were put back. */
   private readonly reverted = { setup: new Set<string>(), check: new Set<string>() };
   private readonly newFolders = new Set<string>();
+  /** What to say of ignored files that another run had changed where the check ran. */
+  private borrowed: string | undefined;
   private notRebuilt: string[] = [];
   /** What the last check saw otherwise than it was copied, by this run's doing or by anyone else's. */
   private changedSinceCopy: string[] = [];
@@ -123,6 +125,17 @@ export class Verifier {
     return this.hasPassed;
   }
 
+  /** Its changes have passed as part of a batch, in the checkout of the run `id`. */
+  passedIn(host: Verifier, id: string): void {
+    this.hasPassed = true;
+    if (host === this) return;
+    this.notRebuilt = host.notRebuilt;
+    this.reverted.check = new Set(host.reverted.check);
+    const unshared = [...host.leftBehind].filter((name) => !this.leftBehind.has(name));
+    if (unshared.length > 0)
+      this.borrowed = `The check ran in the checkout of ${id}, with its changes to ${namesOf(unshared)}, which git ignores and which do not land.`;
+  }
+
   /** `changed` are the run's files, and `told` the ignored ones that another note names. */
   notes(commands: readonly string[], changed: string[], told: string[]): Note[] {
     const { checkout, hasPassed, notRebuilt, reverted } = this;
@@ -137,6 +150,7 @@ export class Verifier {
         [...this.newFolders].filter((name) => this.isEmptyHereOnly(name)),
         (list) => `The check passed with the empty ${list}, and an empty folder does not land.`,
       ),
+      ...(this.borrowed ? [note("loss", this.borrowed)] : []),
       ...ifAny(
         notRebuilt,
         (list) =>

@@ -45,6 +45,7 @@ export const settingsSchema = z.object({
   maxDepth: wholeNumber(1, 5).default(1).describe("Levels of delegation."),
   maxConcurrent: wholeNumber(1).default(8).describe("Runs at once."),
   maxParallel: wholeNumber(1).default(4).describe("Runs of one call at once."),
+  maxChecks: wholeNumber(1).default(1).describe("Checks of isolated runs at once."),
   maxChildren: wholeNumber(1).default(2000).describe("Runs at once, queued ones included."),
   allowAgents: names.default(["*"]).describe("Roles that the main agent may use."),
   extensions: names.default([]).describe("Extensions that every child loads."),

@@ -14,6 +14,8 @@ export const TIMINGS = {
   reloadWaitMs: 30_000,
   /** How long an outside agent gets to cancel its turn. On another machine, nothing else stops it. */
   cancelWaitMs: 1000,
+  /** How long the first check of a session waits for other runs that could share it. */
+  gatherMs: 1000,
   /** How long a sandbox gets to show that it works. */
   probeMs: 10_000,
 };

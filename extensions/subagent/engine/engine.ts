@@ -65,6 +65,7 @@ export class Engine {
     this.workspaces = new Workspaces(
       host,
       this.sandbox,
+      timings.gatherMs,
       (news) => void host.user.tell(inert(news), "warning"),
     );
     if (conversation.isCopy) copyNamedRuns(conversation.entries(), this.store);

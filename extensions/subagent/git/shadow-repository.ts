@@ -39,7 +39,7 @@ export interface Merge {
   conflicts: string[];
 }
 
-const VERBATIM = "* -text -filter -ident -working-tree-encoding !eol !diff !merge\n";
+const VERBATIM = "* -text -filter -ident -working-tree-encoding !eol !diff\n";
 const CONFIG = `[core]
   compression = 1
   fsync = none
@@ -166,8 +166,14 @@ export class ShadowRepository {
   }
 
   /** `ours` is the side that the project's disk holds. The result fits that disk too. */
-  async merge(base: Tree, ours: Tree, theirs: Tree): Promise<Merge> {
-    const merge = await this.mergeTrees(base, ours, theirs);
+  /** `options` are git's, and are asked for only if both sides have changes. */
+  async merge(
+    base: Tree,
+    ours: Tree,
+    theirs: Tree,
+    options?: () => Promise<string[]>,
+  ): Promise<Merge> {
+    const merge = await this.mergeTrees(base, ours, theirs, options);
     return this.projectIgnoresCase ? this.withoutTwins(ours, merge) : merge;
   }
 
@@ -187,14 +193,21 @@ export class ShadowRepository {
     };
   }
 
-  private async mergeTrees(base: Tree, ours: Tree, theirs: Tree): Promise<Merge> {
+  private async mergeTrees(
+    base: Tree,
+    ours: Tree,
+    theirs: Tree,
+    options?: () => Promise<string[]>,
+  ): Promise<Merge> {
     if (base === ours || theirs === ours) return { tree: theirs, conflicts: [] };
     if (base === theirs) return { tree: ours, conflicts: [] };
 
     const root = this.commit(base);
     const sides = [this.commit(ours, root), this.commit(theirs, root)];
     const merge = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ...sides];
-    const output = await this.git(merge, { mayDisagree: true });
+    const output = await this.git([...((await options?.()) ?? []), ...merge], {
+      mayDisagree: true,
+    });
     const [tree = "", ...conflicts] = splitNames(output);
     return { tree, conflicts };
   }

@@ -3,9 +3,9 @@ import { wrapUpMessage } from "../briefing/prompt.ts";
 import type { Child, ChildEvent, Listener, Order, Outcome, Started } from "../drivers/driver.ts";
 import type { Drivers } from "../drivers/drivers.ts";
 import type { CommandKind, Plan, PlanningContext } from "../planning/plan.ts";
+import type { Verdict } from "../landing/change.ts";
 import type { Leftovers } from "../process/child-process.ts";
 import { note } from "../protocol/notes.ts";
-import type { CheckResult } from "../protocol/requests.ts";
 import type { Store } from "../store/store.ts";
 import { count, formatDuration, listSome, oneLine } from "../text/format.ts";
 import { untilAborted } from "../util/abort.ts";
@@ -79,9 +79,13 @@ export class Attempt {
     });
   }
 
-  /** Runs these commands of the plan in place of a model. Resolves to nothing if the run was stopped first. */
-  async runCommands(order: Order, kind: CommandKind): Promise<CheckResult | undefined> {
-    const commands = this.work.plan[kind];
+  /** Runs shell commands in place of a model. */
+  async runCommands(
+    order: Order,
+    kind: CommandKind,
+    commands: readonly string[],
+    signal: AbortSignal,
+  ): Promise<Verdict> {
     const id = randomUUID();
     this.observe({
       type: "call",
@@ -90,25 +94,32 @@ export class Attempt {
       reach: "any",
     });
 
-    const result = await this.awaitOutcome(
-      order,
-      await this.services.drivers.check(order, commands, this.listener()),
-    );
-    this.observe({ type: "callEnd", id, changedFiles: [] });
-    return result;
+    try {
+      const check = await this.services.drivers.check(
+        { ...order, signal },
+        commands,
+        this.listener(),
+      );
+      return (await this.awaitOutcome({ ...order, signal }, check)) ?? { kind: "stopped" };
+    } catch (error) {
+      if (signal.aborted) return { kind: "stopped" };
+      throw error;
+    } finally {
+      this.observe({ type: "callEnd", id, changedFiles: [] });
+    }
   }
 
   private async awaitOutcome<Result>(
-    { config }: Order,
+    { config, signal }: Order,
     started: Started<Result>,
     onOutcome?: () => void,
   ): Promise<Result | undefined> {
-    const { run, plan } = this.work;
+    const { plan } = this.work;
     started.keep({
       patterns: [...plan.settings.keepProcesses, ...plan.role.keepProcesses],
       isConfined: config.isIsolated || config.sandbox !== undefined,
     });
-    const outcome = await untilAborted(started.outcome, run.decided).catch(() => undefined);
+    const outcome = await untilAborted(started.outcome, signal).catch(() => undefined);
     onOutcome?.();
 
     // Nothing may still write to files that are about to be read or judged.

@@ -25,6 +25,7 @@ export interface NearLimit {
 /** Holds a run to its time, turns and cost, over all its attempts. */
 export class Limits {
   private readonly clocks: readonly Clock[] = [];
+  private deadline: Clock | undefined;
   private near: NearLimit | undefined;
   private onNear: ((limit: NearLimit) => void) | undefined;
   private spentBeforeTurn = 0;
@@ -81,10 +82,27 @@ export class Limits {
 
   /** Returns the function that ends the pause. */
   pauseClock(): () => void {
-    const resumes = this.clocks.map((clock) => clock.pause());
+    const resumes = [...this.clocks, this.deadline].flatMap((clock) => clock?.pause() ?? []);
     return () => {
       for (const resume of resumes) resume();
     };
+  }
+
+  /** For a wait that is others' doing, or that has a deadline of its own. */
+  async offTheClock<Result>(wait: () => Promise<Result>): Promise<Result> {
+    const resume = this.pauseClock();
+    return wait().finally(resume);
+  }
+
+  /** Times one check. Like the run's own clock, it stands still while the user is being asked. */
+  async withDeadline<Result>(
+    timeoutMs: number,
+    onTimeUp: () => void,
+    check: () => Promise<Result>,
+  ): Promise<Result> {
+    const deadline = timeoutMs > 0 ? new Clock(timeoutMs, onTimeUp) : undefined;
+    this.deadline = deadline;
+    return check().finally(() => deadline?.stop());
   }
 
   release(): void {

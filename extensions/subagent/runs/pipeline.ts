@@ -1,7 +1,7 @@
 // The story of one run, from its slot to its verdict:
 //
-//   prepare -> attempt -> check -> collect
-//                 ^---------'   a misfit answer, a conflict, a failed check, or the next model
+//   prepare -> attempt -> checks -> landing -> collect
+//                 ^----------'---------'   an objection, or the next model
 
 import { type Assignment, paragraphs } from "../briefing/prompt.ts";
 import type { Access } from "../checkout/access.ts";
@@ -13,14 +13,18 @@ import { backgroundCeiling } from "../planning/tools.ts";
 import { note } from "../protocol/notes.ts";
 import { canWrite, isReadOnly } from "../protocol/permissions.ts";
 import { messageOf, oneLine } from "../text/format.ts";
-import type { Collected } from "../workspace/workspace.ts";
+import type { Collected } from "../workspace/collected.ts";
 import type { WorkspaceWish } from "../workspace/workspaces.ts";
 import { AnswerCollector } from "./answer-collector.ts";
 import { Attempt, type Services, type Work } from "./attempt.ts";
-import { type AttemptInput, bootIn, orderForCheck, prepareOrder } from "./briefing.ts";
-import { checkAnswer, conflictOf, objectionTo } from "./checks.ts";
+import { type AttemptInput, bootIn, prepareOrder } from "./briefing.ts";
+import type { Objection, Submission } from "./checks/check.ts";
+import { firstObjection } from "./checks/checks.ts";
+import { conflictOf } from "./checks/merge.ts";
+import { commandRunner, objectionTo } from "./checks/verify.ts";
 import { ConversationLog } from "./conversation-log.ts";
 import { Inbox } from "./inbox.ts";
+import { land } from "./landing.ts";
 import { type Budget, Limits } from "./limits.ts";
 import { ParentProxy } from "./parent-proxy.ts";
 import type { Run } from "./run.ts";
@@ -124,12 +128,9 @@ export class Pipeline {
 
     const input = { assignment: { task: "" }, choice: plan.choice, isFirst: false };
     const { order } = await prepareOrder(work, input, services);
-    await work.workspace.setUp?.(async () => {
-      const result = await new Attempt(work, services).runCommands(orderForCheck(order), "setup");
-      const objection = objectionTo(work, "setup", result);
-      if (objection) run.stop("failed", objection.error);
-      return result?.kind === "passed";
-    });
+    const verdict = await work.workspace.isolated?.setUp(commandRunner({ work, services, order }));
+    const objection = verdict && objectionTo(work, "setup", verdict);
+    if (objection) run.stop("failed", objection.error);
     return !run.decided.aborted;
   }
 
@@ -157,11 +158,8 @@ export class Pipeline {
         (outcome.kind === "failure" && outcome.isSilence && work.answer.exists);
       if (!hasAnswer) return run.apply({ type: "outcome", outcome });
 
-      const objection = await checkAnswer(
-        work,
-        outcome.kind === "answer" ? outcome.text : "",
-        (kind) => new Attempt(work, services).runCommands(orderForCheck(order), kind),
-      );
+      const parts = work.answer.parts(outcome.kind === "answer" ? outcome.text : "");
+      const objection = await this.judge({ work, services, order, parts });
       if (!objection) return;
       if (retriesLeft-- === 0) return run.stop("failed", objection.error);
 
@@ -169,6 +167,24 @@ export class Pipeline {
       input = { ...input, assignment: { task: objection.message }, isFirst: false };
       if (!work.limits.allowsTurn()) run.note(note("course", objection.error));
     } while (!run.decided.aborted);
+  }
+
+  /** Completes the run, unless there is an objection. */
+  private async judge(submission: Submission): Promise<Objection | undefined> {
+    const { run } = this;
+    const { isolated } = submission.work.workspace;
+    try {
+      await isolated?.save();
+      const objection = await firstObjection(submission);
+      return objection ?? (run.decided.aborted ? undefined : await land(submission));
+    } catch (error) {
+      if (!isolated) throw error;
+      const cause = messageOf(error);
+      run.stop("failed", `Its changes could not be applied, and the tree is untouched: ${cause}`);
+      return undefined;
+    } finally {
+      run.apply({ type: "waiting", reason: undefined });
+    }
   }
 
   private async makeAttempt(

@@ -162,9 +162,9 @@ export class Run {
   }
 
   private activity(): string | undefined {
-    const { record, openCalls, streaming } = this.current;
+    const { record, openCalls, streaming, waiting } = this.current;
     if (record.status !== "running") return undefined;
-    const doing = openCalls.at(-1)?.summary ?? (streaming ? "writing" : "thinking");
+    const doing = openCalls.at(-1)?.summary ?? waiting ?? (streaming ? "writing" : "thinking");
     return this.current.waitsForUser ? `waits for the user: ${doing}` : doing;
   }
 }

@@ -31,6 +31,8 @@ export interface RunState {
     Pick<RunRecord, "error" | "output" | "isData" | "question" | "options">
   >;
   waitsForUser?: boolean;
+  /** What it waits for, between its answer and its ending. */
+  waiting?: string;
 }
 
 /** The endings that are not the child's own outcome. */
@@ -46,6 +48,7 @@ export type RunEvent =
   | { type: "outcome"; outcome: Outcome }
   | { type: "stop"; status: Stop; reason: string }
   | { type: "dialog"; isOpen: boolean }
+  | { type: "waiting"; reason: string | undefined }
   | { type: "amend"; facts: Amendment }
   | { type: "changes"; changes: Changes | undefined; files?: string[] }
 
@@ -196,6 +199,8 @@ export function advance(state: RunState, event: RunEvent): RunState {
     }
     case "dialog":
       return live ? { ...state, waitsForUser: event.isOpen } : state;
+    case "waiting":
+      return live && state.waiting !== event.reason ? { ...state, waiting: event.reason } : state;
     case "amend":
       return withRecord(state, {
         ...event.facts,

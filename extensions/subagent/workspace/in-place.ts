@@ -6,14 +6,14 @@ import type { Snapshot } from "../git/snapshot.ts";
 import { findChangeSet, saveChangeSet, summaryOf } from "../landing/change-store.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import { listSome, messageOf } from "../text/format.ts";
+import type { Collected, WorkspaceEvent } from "./collected.ts";
 import type { WorkingTree } from "./working-tree.ts";
-import { acceptInPlace, type Collected, type Workspace } from "./workspace.ts";
+import type { Workspace } from "./workspace.ts";
 import { Writer } from "./writers.ts";
 
 /** A run in the user's own tree. Its changes are there at once, and are recorded so that they can be undone. */
 export class InPlace implements Workspace {
   readonly access = { prefix: [] };
-  readonly conflicts = [];
   private readonly writer: Writer;
 
   private readonly namingCalls = new Set<string>();
@@ -47,7 +47,7 @@ export class InPlace implements Workspace {
     this.earliestCall = Date.now();
   }
 
-  observe(event: Parameters<Workspace["observe"]>[0]): void {
+  observe(event: WorkspaceEvent): void {
     if (event.type === "replied") this.earliestCall = Date.now();
     if (event.type === "call" && event.reach !== "none") {
       this.writer.begin(event.id, this.earliestCall);
@@ -57,8 +57,6 @@ export class InPlace implements Workspace {
       this.writer.end(event.id, this.namingCalls.delete(event.id) ? event.changedFiles : undefined);
     }
   }
-
-  readonly accept = acceptInPlace;
 
   async collect(named: string[]): Promise<Collected> {
     this.writer.endAll();

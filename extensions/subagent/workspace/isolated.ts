@@ -9,8 +9,10 @@ import type { Drift } from "../checkout/git/drift.ts";
 import { Verifier } from "../checkout/verifier.ts";
 import { isWithin } from "../config/paths.ts";
 import { rawName, shownName } from "../git/git.ts";
+import { type Operation, operationsUnderWay } from "../git/operations.ts";
 import { ignoredAmong } from "../git/repository.ts";
 import type { Tree } from "../git/shadow-repository.ts";
+import type { Change, CheckRequest, Outcome, Verdict } from "../landing/change.ts";
 import {
   type ChangeSet,
   type Draft,
@@ -21,17 +23,34 @@ import {
   unmergedName,
   unpack,
 } from "../landing/change-store.ts";
-import { Conflict } from "../landing/swap.ts";
+import type { CheckSlots } from "../landing/check-slots.ts";
+import type { MergeQueue } from "../landing/merge-queue.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import { listSome, messageOf } from "../text/format.ts";
+import type { Collected, WorkspaceEvent } from "./collected.ts";
 import { Merger } from "./merger.ts";
+import type { RunChange } from "./tree-target.ts";
 import type { WorkingTree } from "./working-tree.ts";
-import type { Collected, Commands, Judge, Workspace } from "./workspace.ts";
 
-/** How often a landing starts over because somebody saved a file in that very moment. */
-const LANDING_TRIES = 3;
-/** How often the check runs again because the user went on changing the tree while it ran. */
-const MOST_RECHECKS = 2;
+/** A run's commands, and its way to run some in its own shell, under its gates. */
+export interface CommandRunner extends Pick<Change, "timeoutMs" | "onWait"> {
+  setup: readonly string[];
+  verify: readonly string[];
+  run(kind: "setup" | "verify", commands: readonly string[], signal: AbortSignal): Promise<Verdict>;
+  withDeadline(
+    timeoutMs: number,
+    onTimeUp: () => void,
+    check: () => Promise<Verdict>,
+  ): Promise<Verdict>;
+}
+
+/** What all isolated runs in one working tree share. */
+export interface Shared {
+  workingTree: WorkingTree;
+  pool: CheckoutPool;
+  queue: MergeQueue<RunChange>;
+  checkSlots: CheckSlots;
+}
 
 export interface Isolation {
   /** The name of its change set. */
@@ -51,7 +70,8 @@ export interface Isolation {
 }
 
 /** A run in a checkout of its own. */
-export class Isolated implements Workspace {
+export class Isolated {
+  readonly isolated = this;
   readonly access: Access;
   drift: Drift | undefined;
   /** The tree changed during every check, so it landed on one that the last check did not see. */
@@ -61,49 +81,75 @@ export class Isolated implements Workspace {
   private readonly verifier: Verifier;
   private readonly unreadable: string[];
 
+  private readonly workingTree: WorkingTree;
+  private readonly leaveQueue: (() => void) | undefined;
+
   private constructor(
-    private readonly workingTree: WorkingTree,
-    private readonly pool: CheckoutPool,
+    private readonly shared: Shared,
     private readonly checkout: PooledCheckout,
     private readonly isolation: Isolation,
+    private readonly operationsAtStart: Operation[],
+    merger: Merger,
     start: Tree,
   ) {
+    this.workingTree = shared.workingTree;
     this.access = checkout.access ?? { prefix: [] };
-    this.merger = new Merger(workingTree.shadow);
-    this.verifier = new Verifier(checkout, workingTree.shadow, start);
+    this.merger = merger;
+    this.verifier = new Verifier(checkout, this.workingTree.shadow, start);
     this.unreadable = checkout.copy.unreadable();
+    if (this.mayLand) this.leaveQueue = shared.queue.expect(isolation.name);
   }
 
-  static async open(
-    workingTree: WorkingTree,
-    pool: CheckoutPool,
-    isolation: Isolation,
-  ): Promise<Isolated> {
+  static async open(shared: Shared, isolation: Isolation): Promise<Isolated> {
+    const { workingTree, pool } = shared;
+    const { builtOn, earlier, signal } = isolation;
+    const operations = operationsUnderWay(workingTree.repository);
     const checkout = pool.take();
     checkout.onReady = () => checkout.access && isolation.onAccess(checkout.access);
     checkout.onReady();
+
     try {
-      const start = await checkout.refresh(isolation.signal);
-      const workspace = new Isolated(workingTree, pool, checkout, isolation, start);
-      await workspace.showEarlierWork(start);
-      return workspace;
+      const start = await checkout.refresh(signal);
+      const { tree: now } = await workingTree.replay(builtOn, start);
+      const merger = new Merger(workingTree.shadow, workingTree.repository.root);
+      merger.own = earlier
+        ? await unpack(workingTree.shadow, earlier, now, false)
+        : { base: now, result: now };
+      await checkout.show(await merger.mergeInto(now), signal);
+      return new Isolated(shared, checkout, isolation, operations, merger, start);
     } catch (error) {
       await checkout.remove();
       throw error;
     }
   }
 
+  /** Whether it has changes for the merge queue, as of the last `save`. */
+  get isToLand(): boolean {
+    const { base, result } = this.merger.own;
+    return this.mayLand && base !== result;
+  }
+
+  private get mayLand(): boolean {
+    return this.isolation.fate === "land" && this.isolation.builtOn.length === 0;
+  }
+
+  /** Files that the child is handed with conflict markers in them. */
   get conflicts(): string[] {
     return this.merger.conflicts;
   }
 
   /** It runs without the changes of an earlier round, as those may be what a follow-up has to mend. */
-  async setUp(setup: Judge): Promise<void> {
+  async setUp(runner: CommandRunner): Promise<Verdict> {
     const { checkout, merger, verifier } = this;
     const { base, result } = merger.handed ?? merger.own;
+    let verdict: Verdict = { kind: "stopped" };
     await checkout.show(base);
-    await verifier.setUp(base, setup);
+    await verifier.setUp(base, async () => {
+      verdict = await runner.run("setup", runner.setup, this.isolation.signal);
+      return verdict.kind === "passed";
+    });
     await checkout.show(result);
+    return verdict;
   }
 
   beforeAttempt(): void {
@@ -126,32 +172,60 @@ export class Isolated implements Workspace {
     this.verifier.beginWork();
   }
 
-  observe({ type }: Parameters<Workspace["observe"]>[0]): void {
-    if (type === "message" && this.isolation.fate === "land") this.workingTree.warmUp();
+  observe({ type }: WorkspaceEvent): void {
+    if (type === "message" && this.mayLand) this.workingTree.warmUp();
   }
 
-  async accept(onAccepted: () => void, { setup, verify }: Commands): Promise<void> {
+  /** Checks changes that are not to land now, on the tree as it is. It may leave `conflicts` instead. */
+  async verify(runner: CommandRunner): Promise<Verdict> {
+    const { checkout, merger, workingTree } = this;
     const { fate, builtOn, signal } = this.isolation;
-    const passes =
-      verify && fate !== "drop"
-        ? () => this.verifier.passes(this.merger.own.result, { setup, verify })
-        : verify;
-    await this.save();
-    if (this.drift || this.conflicts.length > 0) return;
+    const { verify: commands, timeoutMs } = runner;
 
-    // This first check holds no lock, so rivals and slow checks run side by side.
-    if (passes && fate !== "drop" && builtOn.length === 0)
-      await this.checkout.show(await this.catchUp());
-    if (passes && (this.conflicts.length > 0 || !(await passes()))) return;
+    runner.onWait("waits for another run's check");
+    return this.shared.checkSlots.judge(async () => {
+      runner.onWait("is being checked");
+      if (fate !== "drop" && builtOn.length === 0)
+        await checkout.show(
+          await merger.mergeInto(await workingTree.snapshot(await merger.files())),
+        );
+      if (this.conflicts.length > 0) return { kind: "stopped" };
+      return this.check(runner, { tree: merger.own.result, commands, timeoutMs, signal });
+    }, signal);
+  }
 
-    const { base, result } = this.merger.own;
-    const staysOut = fate !== "land" || builtOn.length > 0 || base === result;
-    if (staysOut) onAccepted();
-    else await this.workingTree.exclusively(() => this.land(onAccepted, passes), signal);
+  /** After a conflict or a failed check, the checkout holds the changes merged with the tree. */
+  async land(
+    runner: CommandRunner,
+    run: Pick<Change, "id" | "environment" | "race" | "onLanded">,
+  ): Promise<Outcome<RunChange>> {
+    const { checkout, merger, verifier, operationsAtStart } = this;
+    const outcome = await this.shared.queue.submit({
+      ...run,
+      key: this.isolation.name,
+      files: await merger.files(),
+      commands: runner.verify,
+      timeoutMs: runner.timeoutMs,
+      signal: this.isolation.signal,
+      check: (request) => this.check(runner, request),
+      onWait: runner.onWait,
+      merger,
+      verifier,
+      operationsAtStart,
+    });
+
+    if (outcome.kind === "conflict" || outcome.kind === "rejected")
+      await checkout.show(await merger.mergeInto(outcome.base));
+    if (outcome.kind === "landed" && runner.verify.length > 0) {
+      this.outranCheck = outcome.outranCheck;
+      verifier.passedIn(outcome.checkedIn.verifier, outcome.checkedIn.id);
+    }
+    return outcome;
   }
 
   async collect(named: string[]): Promise<Collected> {
     const { workingTree, checkout, isolation } = this;
+    this.leaveQueue?.();
     try {
       await this.save();
     } catch (error) {
@@ -167,68 +241,29 @@ export class Isolated implements Workspace {
     const names = (set?.files ?? []).map(({ name }) => name);
     const files = names.map((name) => join(workingTree.repository.root, shownName(name)));
     const notes = isolation.fate === "drop" ? [] : await this.notes(names, named);
-    this.pool.giveBack(checkout);
+    this.shared.pool.giveBack(checkout);
     return { files, notes, changes: summaryOf(set ? [set] : []) };
   }
 
-  private async showEarlierWork(start: Tree): Promise<void> {
-    const { workingTree, checkout, merger } = this;
-    const { builtOn, earlier, signal } = this.isolation;
-    const { tree: now } = await workingTree.replay(builtOn, start);
-    merger.own = earlier
-      ? await unpack(workingTree.shadow, earlier, now, false)
-      : { base: now, result: now };
-    await checkout.show(await merger.mergeInto(now), signal);
-  }
+  private check(runner: CommandRunner, request: CheckRequest): Promise<Verdict> {
+    const { tree, commands, timeoutMs } = request;
+    const timeUp = new AbortController();
+    const signal = AbortSignal.any([request.signal, timeUp.signal]);
+    let verdict: Verdict = { kind: "stopped" };
+    const judge = (kind: "setup" | "verify", list: readonly string[]) => async () => {
+      verdict = await runner.run(kind, list, signal);
+      return verdict.kind === "passed";
+    };
+    const verify = judge("verify", commands);
+    const setup = runner.setup.length > 0 ? judge("setup", runner.setup) : undefined;
 
-  /** Merges the changes with the tree as it is now. Returns what the checkout should then hold. */
-  private async catchUp(): Promise<Tree> {
-    const { workingTree, merger } = this;
-    const { base, result } = merger.own;
-    const touched = (await workingTree.shadow.compare(base, result)).map(({ name }) => name);
-    const { tree: now } = await workingTree.betweenSwaps(() =>
-      workingTree.snapshots.take(this.isolation.signal, touched),
-    );
-    return merger.mergeInto(now);
-  }
-
-  /** The caller holds the lock, so a check that passes here has seen every other run's changes. */
-  private async land(onLanded: () => void, passes: Judge | undefined): Promise<void> {
-    const { workingTree, checkout, merger } = this;
-    const { name, signal } = this.isolation;
-    let judged = merger.own.result;
-    let rechecks = 0;
-
-    for (let tries = 1; ; tries++) {
-      let merged = await this.catchUp();
-      while (
-        passes &&
-        this.conflicts.length === 0 &&
-        merged !== judged &&
-        rechecks++ < MOST_RECHECKS
-      ) {
-        await checkout.show(merged);
-        if (!(await passes())) return;
-        judged = merged;
-        merged = await this.catchUp();
-      }
-      if (this.conflicts.length > 0) return checkout.show(merged);
-      this.outranCheck = passes !== undefined && merged !== judged;
-
-      try {
-        const steps = [{ name, draft: this.draft() }];
-        return await workingTree.land({
-          from: merger.own.base,
-          to: merged,
-          steps,
-          place: "applied",
-          signal,
-          onLanded,
-        });
-      } catch (error) {
-        if (!(error instanceof Conflict) || tries === LANDING_TRIES) throw error;
-      }
-    }
+    const check = async (): Promise<Verdict> => {
+      // A read-only run's checkout is thrown away, and is never captured.
+      if (this.isolation.fate === "drop") await verify();
+      else await this.checkout.show(tree).then(() => this.verifier.passes(tree, { setup, verify }));
+      return verdict.kind === "stopped" && timeUp.signal.aborted ? { kind: "timed_out" } : verdict;
+    };
+    return runner.withDeadline(timeoutMs, () => timeUp.abort(), check);
   }
 
   private draft(sides = this.merger.own): Draft & { builtOn: string[] } {
@@ -237,7 +272,7 @@ export class Isolated implements Workspace {
   }
 
   /** Puts what the child has done in the change store, as kept. */
-  private async save(): Promise<void> {
+  async save(): Promise<void> {
     const { checkout, merger } = this;
     const { shadow } = this.workingTree;
     const { name, earlier } = this.isolation;

@@ -1,6 +1,7 @@
 // Keeps a run's changes merged with a tree that moves on, and judges what a child made of a conflict.
 
-import type { FileChange, ShadowRepository, Tree } from "../git/shadow-repository.ts";
+import { mergeOptionsFor } from "../git/merge-attributes.ts";
+import type { FileChange, Merge, ShadowRepository, Tree } from "../git/shadow-repository.ts";
 import { unresolvedFiles } from "./markers.ts";
 
 /** Changes are what differs between these two trees. */
@@ -16,11 +17,31 @@ export class Merger {
   /** While there are conflicts: the tree that they are with, and the merge that the child was handed. */
   handed: Sides | undefined;
 
-  constructor(private readonly shadow: ShadowRepository) {}
+  private known: { own: Sides; files: Promise<string[]>; options?: Promise<string[]> } | undefined;
+
+  constructor(
+    private readonly shadow: ShadowRepository,
+    private readonly root: string,
+  ) {}
+
+  /** The files that the changes touch. */
+  files(): Promise<string[]> {
+    return this.facts().files;
+  }
+
+  /** Merges the changes onto a tree, and leaves them as they are. */
+  tryOn(tree: Tree): Promise<Merge> {
+    const { shadow, root, own } = this;
+    const facts = this.facts();
+    return shadow.merge(own.base, tree, own.result, () => {
+      facts.options ??= facts.files.then((files) => mergeOptionsFor(root, files, shadow.dir));
+      return facts.options;
+    });
+  }
 
   /** Returns what the checkout should hold. Without conflicts, the changes are now changes to `now`. */
   async mergeInto(now: Tree): Promise<Tree> {
-    const { tree, conflicts } = await this.shadow.merge(this.own.base, now, this.own.result);
+    const { tree, conflicts } = await this.tryOn(now);
     this.conflicts = conflicts;
     if (conflicts.length > 0) this.handed = { base: now, result: tree };
     else this.own = { base: now, result: tree };
@@ -32,6 +53,16 @@ export class Merger {
     if (this.handed) return this.takeResolution(this.handed, tree);
     this.own = { ...this.own, result: tree };
     return undefined;
+  }
+
+  /** The merge queue can merge one change many times. */
+  private facts(): NonNullable<Merger["known"]> {
+    const { shadow, own } = this;
+    if (this.known?.own === own) return this.known;
+    const files = shadow.compare(own.base, own.result).then((all) => all.map(({ name }) => name));
+    files.catch(() => {});
+    this.known = { own, files };
+    return this.known;
   }
 
   private async takeResolution(handed: Sides, tree: Tree): Promise<Sides | undefined> {

@@ -1,5 +1,6 @@
 import { CheckoutPool } from "../checkout/checkout-pool.ts";
 import type { Original } from "../checkout/working-copy.ts";
+import { mergeOptionsFor } from "../git/merge-attributes.ts";
 import type { Repository } from "../git/repository.ts";
 import type { ShadowRepository, Tree } from "../git/shadow-repository.ts";
 import { Snapshotter } from "../git/snapshot.ts";
@@ -17,7 +18,7 @@ export interface Replay {
 
 /** All that one session has for one of the user's working trees. */
 export class WorkingTree {
-  readonly snapshots: Snapshotter;
+  private readonly snapshots: Snapshotter;
   readonly timeline: Timeline;
   private readonly landings = new Mutex();
   private readonly swaps = new Mutex();
@@ -61,13 +62,21 @@ export class WorkingTree {
     return this.swaps.run(work);
   }
 
+  /** `files` are taken in even if they are ignored. */
+  async snapshot(files: string[]): Promise<Tree> {
+    return (await this.betweenSwaps(() => this.snapshots.take(undefined, files))).tree;
+  }
+
   /** Merges stored sets into a tree, or out of it, one after the other. Throws on a conflict. */
   async replay(sets: ChangeSet[], start: Tree, backwards = false): Promise<Replay> {
     const steps: LandedSet[] = [];
     let tree = start;
     for (const set of sets) {
       const { base, result } = await unpack(this.shadow, set, tree, backwards);
-      const merge = await this.shadow.merge(base, tree, result);
+      const names = set.files.map(({ name }) => name);
+      // A driver such as `union` would keep the very lines that an undo takes out.
+      const options = () => mergeOptionsFor(this.repository.root, names, this.shadow.dir);
+      const merge = await this.shadow.merge(base, tree, result, backwards ? undefined : options);
       if (merge.conflicts.length > 0) throw new Conflict(merge.conflicts);
 
       // An undone set stays whole, even if the user had already taken some of it out by hand.

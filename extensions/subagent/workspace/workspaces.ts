@@ -5,15 +5,19 @@ import type { CheckoutPool } from "../checkout/checkout-pool.ts";
 import { removeFolder } from "../checkout/folders.ts";
 import { pathsOfProject } from "../checkout/relocation.ts";
 import { repositoryAbove, workspacesDir } from "../config/paths.ts";
+import { loadSettings } from "../config/settings.ts";
 import { findRepository } from "../git/repository.ts";
 import { ShadowRepository } from "../git/shadow-repository.ts";
 import type { Host } from "../host/host.ts";
+import { CheckSlots } from "../landing/check-slots.ts";
+import { MergeQueue } from "../landing/merge-queue.ts";
 import type { Sandbox } from "../process/sandbox.ts";
 import { note } from "../protocol/notes.ts";
 import { formatDuration, messageOf } from "../text/format.ts";
 import { InPlace } from "./in-place.ts";
 import { Isolated, type Isolation } from "./isolated.ts";
 import { holdsUnsavedWork, mendCrashes, newWorkspaceName } from "./recovery.ts";
+import { type RunChange, TreeTarget } from "./tree-target.ts";
 import { WorkingTree } from "./working-tree.ts";
 import { untracked, type Workspace } from "./workspace.ts";
 import { ParentCalls } from "./writers.ts";
@@ -30,18 +34,27 @@ export interface WorkspaceWish extends Isolation {
 export class Workspaces {
   readonly parentCalls = new ParentCalls();
   private readonly workingTrees = new Map<string, Promise<WorkingTree>>();
+  private readonly queues = new WeakMap<WorkingTree, MergeQueue<RunChange>>();
+  private readonly checkSlots = new CheckSlots(() => loadSettings().settings.maxChecks);
   private readonly tooLarge = new Set<string>();
 
   constructor(
     private readonly host: Host,
     private readonly sandbox: Sandbox,
+    private readonly gatherMs: number,
     private readonly tell: (news: string) => void,
   ) {}
 
   async open(wish: WorkspaceWish): Promise<Workspace> {
     if (wish.isIsolated) {
       const workingTree = await this.workingTreeOf(wish.cwd);
-      return Isolated.open(workingTree, await this.checkoutsOf(workingTree, wish.cwd), wish);
+      const pool = await this.checkoutsOf(workingTree, wish.cwd);
+      const { checkSlots } = this;
+      const queue =
+        this.queues.get(workingTree) ??
+        new MergeQueue(new TreeTarget(workingTree), checkSlots, this.gatherMs);
+      this.queues.set(workingTree, queue);
+      return Isolated.open({ workingTree, pool, queue, checkSlots }, wish);
     }
 
     const root = wish.canWrite ? repositoryAbove(realpathSync(wish.cwd)) : undefined;

@@ -1,0 +1,80 @@
+// Chooses the changes that are checked together. While checks pass, that is all that wait. A batch
+// that fails is halved until the change that fails on its own is found, as bors does it.
+
+import { shownName } from "../git/git.ts";
+import type { Change, Verdict } from "./change.ts";
+
+/** How many of the latest changes the size of a batch is guessed from. */
+const MEMORY = 16;
+
+function mayShareCheck(first: Change, other: Change, batch: Change[]): boolean {
+  const isRival = other.race !== undefined && batch.some(({ race }) => race === other.race);
+  // Batching commands that all differ would save nothing, and a failure would repeat them all.
+  const hasCommonCommand =
+    first.commands.length + other.commands.length === 0 ||
+    (first.environment === other.environment &&
+      other.commands.some((command) => first.commands.includes(command)));
+  return hasCommonCommand && !isRival;
+}
+
+export class Batcher<Item extends Change> {
+  /** These have failed together, so at least one of them is at fault. */
+  private suspects: Item[] = [];
+  /** These are checked on their own. */
+  private readonly singledOut = new WeakSet<Item>();
+  /** Whether each of the latest changes was at fault. */
+  private readonly faults: boolean[] = [];
+
+  /** `waiting` is in the queue's order, and so is the batch. `slots` checks can run at once. */
+  choose(waiting: Item[], slots: number): Item[] {
+    const single = waiting.find((change) => this.singledOut.has(change));
+    if (single) return [single];
+
+    const suspects = waiting.filter((change) => this.suspects.includes(change));
+    const [candidates, most] =
+      suspects.length > 0
+        ? [suspects, Math.floor(this.suspects.length / (slots + 1))]
+        : [waiting, this.bestSize()];
+    const [first, ...others] = candidates;
+    if (!first) return [];
+
+    const batch = [first];
+    for (const other of others) {
+      if (batch.length < most && mayShareCheck(first, other, batch)) batch.push(other);
+    }
+    return batch;
+  }
+
+  noteFailure(batch: Item[], verdict?: Verdict): void {
+    // Compilers and tests name the file that is at fault. Unless they name all, that saves the search.
+    const output = verdict?.kind === "failed" ? verdict.output : "";
+    const named = batch.filter(({ files }) =>
+      files.some((file) => output.includes(shownName(file))),
+    );
+    const isTelling = named.length > 0 && named.length <= batch.length / 2;
+
+    this.suspects = isTelling ? [] : batch;
+    if (isTelling) for (const change of named) this.singleOut(change);
+  }
+
+  singleOut(change: Item): void {
+    this.singledOut.add(change);
+  }
+
+  /** `wasAtFault` is unset for a change that leaves without a verdict. */
+  noteLeft(change: Item, wasAtFault?: boolean): void {
+    // Once the one at fault has left, or may have, nothing is known of the others.
+    if (this.suspects.includes(change))
+      this.suspects = wasAtFault === false ? this.suspects.filter((other) => other !== change) : [];
+
+    if (wasAtFault === undefined || change.commands.length === 0) return;
+    this.faults.push(wasAtFault);
+    if (this.faults.length > MEMORY) this.faults.shift();
+  }
+
+  /** A check tells most when it is as likely to pass as to fail. */
+  private bestSize(): number {
+    const failureRate = this.faults.filter(Boolean).length / MEMORY;
+    return Math.round(Math.LN2 / -Math.log1p(-failureRate));
+  }
+}

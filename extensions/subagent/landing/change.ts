@@ -1,0 +1,72 @@
+// What the merge queue needs to know of a change, and of the place where changes land.
+
+import type { Tree } from "../git/shadow-repository.ts";
+import type { CheckResult } from "../protocol/requests.ts";
+
+/** `stopped`: the check was called off, and says nothing. */
+export type Verdict = CheckResult | { kind: "timed_out" } | { kind: "stopped" };
+
+export interface CheckRequest {
+  tree: Tree;
+  commands: readonly string[];
+  /** 0 is no limit. */
+  timeoutMs: number;
+  signal: AbortSignal;
+}
+
+/** The finished work of one run. */
+export interface Change {
+  /** Tells its run from all others, also when that submits again. */
+  key: string;
+  /** The run's id, for the user. */
+  id: string;
+  files: readonly string[];
+  commands: readonly string[];
+  /** Only changes that agree in this can have their commands run in each other's checkouts. */
+  environment: string;
+  /** Of the changes that share this, only one may land. */
+  race?: string;
+  timeoutMs: number;
+  /** Aborts when the run is stopped, which takes the change out of the queue. */
+  signal: AbortSignal;
+  /** Runs commands on a tree, in this run's checkout. */
+  check(request: CheckRequest): Promise<Verdict>;
+  /** Says what the change waits for. */
+  onWait(reason: string): void;
+  /** Called in the tick in which it lands. */
+  onLanded(): void;
+}
+
+export type Outcome<Item extends Change> =
+  | {
+      kind: "landed";
+      /** The change in whose checkout the check ran. */
+      checkedIn: Item;
+      /** The tree changed during every check, so the last one did not see all of it. */
+      outranCheck: boolean;
+    }
+  /** `base` is the tree that it would have joined. */
+  | { kind: "conflict"; base: Tree }
+  | { kind: "rejected"; base: Tree; verdict: Verdict }
+  | { kind: "refused"; reason: string }
+  | { kind: "withdrawn" };
+
+/** One change on its way from one tree to the next. */
+export interface Merged<Item extends Change> {
+  change: Item;
+  from: Tree;
+  to: Tree;
+}
+
+export interface Target<Item extends Change> {
+  /** `files` are taken in even if they are ignored. */
+  snapshot(files: string[]): Promise<Tree>;
+  /** Undefined on a conflict. */
+  merge(change: Item, onto: Tree): Promise<Tree | undefined>;
+  /** Why the change may not land now, if so. */
+  refusal(change: Item): string | undefined;
+  /** No other pi lands anything while `work` lasts. */
+  exclusively<Result>(work: () => Promise<Result>, signal: AbortSignal): Promise<Result>;
+  /** All or nothing. It looks at `signal` last in the tick in which it calls `onLanded`. */
+  land(merges: Merged<Item>[], signal: AbortSignal, onLanded: () => void): Promise<void>;
+}

@@ -1,0 +1,17 @@
+// What stands between a child's answer and its landing.
+
+import type { Check, Objection, Submission } from "./check.ts";
+import { checkConflicts, checkDrift } from "./merge.ts";
+import { checkShape } from "./shape.ts";
+import { checkCommands } from "./verify.ts";
+
+/** Cheapest first. */
+const CHECKS: Check[] = [checkShape, checkDrift, checkConflicts, checkCommands];
+
+export async function firstObjection(submission: Submission): Promise<Objection | undefined> {
+  for (const check of CHECKS) {
+    const objection = await check(submission);
+    if (objection || submission.work.run.decided.aborted) return objection;
+  }
+  return undefined;
+}

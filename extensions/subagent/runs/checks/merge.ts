@@ -1,0 +1,23 @@
+// Whether what is in a checkout can be merged into the user's tree.
+
+import { conflictMessage } from "../../briefing/prompt.ts";
+import { shownName } from "../../git/git.ts";
+import { listSome } from "../../text/format.ts";
+import type { Workspace } from "../../workspace/workspace.ts";
+import type { Check, Objection } from "./check.ts";
+
+export const checkDrift: Check = ({ work }) => {
+  const drift = work.workspace.isolated?.drift;
+  return drift && { message: drift.remedy, error: drift.cause };
+};
+
+export const checkConflicts: Check = ({ work }) => conflictOf(work.workspace);
+
+export function conflictOf({ isolated }: Workspace): Objection | undefined {
+  const files = isolated?.conflicts.map(shownName) ?? [];
+  if (files.length === 0) return undefined;
+  return {
+    message: conflictMessage(files),
+    error: `Its changes conflict with the working tree in ${listSome(files, 20)}. The tree is untouched.`,
+  };
+}

@@ -1,0 +1,69 @@
+// Runs `setup` and `verify` for a run, and says what their verdict means for it.
+
+import { failedCheckMessage } from "../../briefing/prompt.ts";
+import type { Verdict } from "../../landing/change.ts";
+import type { CommandKind } from "../../planning/plan.ts";
+import { formatDuration, oneLine } from "../../text/format.ts";
+import type { CommandRunner } from "../../workspace/isolated.ts";
+import { Attempt, type Work } from "../attempt.ts";
+import { orderForCheck } from "../briefing.ts";
+import type { Check, Objection, Submission } from "./check.ts";
+import { conflictOf } from "./merge.ts";
+
+const OUTPUT_IN_ERROR = 1500;
+const SUBJECTS = { setup: "setup", verify: "The check" };
+
+export function commandRunner({ work, services, order }: Omit<Submission, "parts">): CommandRunner {
+  const { run, plan, limits } = work;
+  return {
+    setup: plan.setup,
+    verify: plan.verify,
+    timeoutMs: plan.limits.timeoutMs,
+    run: (kind, commands, signal) =>
+      new Attempt(work, services).runCommands(orderForCheck(order), kind, commands, signal),
+    withDeadline: (timeoutMs, onTimeUp, check) => limits.withDeadline(timeoutMs, onTimeUp, check),
+    onWait: (reason) => run.apply({ type: "waiting", reason }),
+  };
+}
+
+export const checkCommands: Check = async (submission) => {
+  const { work } = submission;
+  const { isolated } = work.workspace;
+  // The merge queue runs them on the tree that the change will join.
+  if (work.plan.verify.length === 0 || isolated?.isToLand) return undefined;
+
+  const runner = commandRunner(submission);
+  const verdict = isolated
+    ? await work.limits.offTheClock(() => isolated.verify(runner))
+    : await runner.run("verify", runner.verify, work.run.decided);
+  return conflictOf(work.workspace) ?? recordVerdict(work, verdict);
+};
+
+/** One answer counts as one attempt, however often it was checked. */
+export function recordVerdict(work: Work, verdict: Verdict): Objection | undefined {
+  const { verify } = work.run.record;
+  const passed = verdict.kind === "passed";
+  if (verify) work.run.amend({ verify: { ...verify, passed, attempts: verify.attempts + 1 } });
+
+  const isSetups = verdict.kind === "failed" && !work.plan.verify.includes(verdict.command);
+  return objectionTo(work, isSetups ? "setup" : "verify", verdict);
+}
+
+export function objectionTo(
+  { run, plan }: Work,
+  kind: CommandKind,
+  verdict: Verdict,
+): Objection | undefined {
+  const subject = SUBJECTS[kind];
+  if (verdict.kind === "unjudged")
+    run.stop("failed", `${subject} could not be run: ${verdict.cause}`);
+  if (verdict.kind === "timed_out") {
+    const limit = formatDuration(plan.limits.timeoutMs);
+    run.stop("timed_out", `Timed out after ${limit} (timeoutMs), in its check.`);
+  }
+  if (verdict.kind !== "failed") return undefined;
+  return {
+    message: failedCheckMessage(verdict.command, verdict.output, plan.isIsolated),
+    error: `${subject} failed: ${oneLine(verdict.command)}\n${verdict.output.slice(-OUTPUT_IN_ERROR).trim()}`,
+  };
+}

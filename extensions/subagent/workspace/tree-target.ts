@@ -1,0 +1,57 @@
+// The user's working tree, as the place where the merge queue lands changes.
+
+import type { Verifier } from "../checkout/verifier.ts";
+import { type Operation, operationsUnderWay } from "../git/operations.ts";
+import type { Tree } from "../git/shadow-repository.ts";
+import type { Change, Merged, Target } from "../landing/change.ts";
+import type { Merger } from "./merger.ts";
+import type { WorkingTree } from "./working-tree.ts";
+
+/** `key` is the name of its change set. */
+export interface RunChange extends Change {
+  merger: Merger;
+  verifier: Verifier;
+  /** What git was in the middle of when the run began. The run may be there to help with that. */
+  operationsAtStart: Operation[];
+}
+
+export class TreeTarget implements Target<RunChange> {
+  constructor(
+    private readonly tree: Pick<WorkingTree, "repository" | "snapshot" | "exclusively" | "land">,
+  ) {}
+
+  snapshot(files: string[]): Promise<Tree> {
+    return this.tree.snapshot(files);
+  }
+
+  async merge({ merger }: RunChange, onto: Tree): Promise<Tree | undefined> {
+    const { tree, conflicts } = await merger.tryOn(onto);
+    return conflicts.length === 0 ? tree : undefined;
+  }
+
+  refusal({ operationsAtStart }: RunChange): string | undefined {
+    const begun = operationsUnderWay(this.tree.repository).find(
+      ({ identity }) => !operationsAtStart.some((earlier) => earlier.identity === identity),
+    );
+    return begun && `the user has begun a ${begun.name} since the run started`;
+  }
+
+  exclusively<Result>(work: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
+    return this.tree.exclusively(work, signal);
+  }
+
+  land(merges: Merged<RunChange>[], signal: AbortSignal, onLanded: () => void): Promise<void> {
+    const { root } = this.tree.repository;
+    return this.tree.land({
+      from: merges[0]?.from ?? "",
+      to: merges.at(-1)?.to ?? "",
+      steps: merges.map(({ change, from, to }) => ({
+        name: change.key,
+        draft: { root, base: from, result: to },
+      })),
+      place: "applied",
+      signal,
+      onLanded,
+    });
+  }
+}
