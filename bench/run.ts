@@ -3,6 +3,7 @@
 import { cpus } from "node:os";
 import { benchEvents } from "./events.ts";
 import { benchMemory } from "./memory.ts";
+import { benchMergeQueue } from "./merge-queue.ts";
 import { benchOverhead } from "./overhead.ts";
 import { benchStartUp } from "./start-up.ts";
 import { benchToolCall } from "./tool-call.ts";
@@ -10,6 +11,7 @@ import { benchWaves } from "./waves.ts";
 import { benchWorkspaces } from "./workspace.ts";
 
 const PARTS = new Map<string, (rounds?: number) => Promise<void>>([
+  ["merge-queue", benchMergeQueue],
   ["overhead", benchOverhead],
   ["waves", benchWaves],
   ["memory", benchMemory],

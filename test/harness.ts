@@ -100,13 +100,16 @@ export function clockHand(world) {
   return world.extension(
     "clock-hand",
     `const real = globalThis.setTimeout;
-    const due = [];
+    const realClear = globalThis.clearTimeout;
+    const due = new Map();
     globalThis.setTimeout = Object.assign((callback, ms, ...rest) => {
-      if (ms === ${LONG_TIMEOUT_MS}) due.push(callback);
-      return real(callback, ms, ...rest);
+      const timer = real(callback, ms, ...rest);
+      if (ms === ${LONG_TIMEOUT_MS}) due.set(timer, callback);
+      return timer;
     }, real);
-    pi.on("session_shutdown", () => { globalThis.setTimeout = real; });
-    pi.registerCommand("time-up", { handler: async () => due.splice(0).forEach((ring) => ring()) });`,
+    globalThis.clearTimeout = (timer) => { due.delete(timer); realClear(timer); };
+    pi.on("session_shutdown", () => Object.assign(globalThis, { setTimeout: real, clearTimeout: realClear }) && undefined);
+    pi.registerCommand("time-up", { handler: async () => [...due].forEach(([timer, ring]) => { due.delete(timer); ring(); }) });`,
   );
 }
 

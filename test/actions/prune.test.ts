@@ -6,7 +6,7 @@ import { expect, tasks, test, until } from "../harness.ts";
 const runsDir = (world) => join(world.configDir, "runs");
 const storedRuns = (world) =>
   readdirSync(runsDir(world)).flatMap((session) =>
-    readdirSync(join(runsDir(world), session)).filter((name) => name !== "owed"),
+    readdirSync(join(runsDir(world), session)).filter((name) => !["owed", "jobs"].includes(name)),
   );
 
 test("prune asks first, and spares what is young, undelivered, damaged or has kept changes", async ({

@@ -92,7 +92,7 @@ test("the tree is always what the model says, and nobody's work is lost", async 
       tree = edited(tree, change.edits);
       writeCells(root, tree);
     };
-    const workspaces = new Workspaces({}, { bindProblem: async () => "none" }, () => {});
+    const workspaces = new Workspaces({}, { bindProblem: async () => "none" }, 0, () => {});
 
     const started = [];
     for (const [index, { edits, fate }] of runs.entries()) {
@@ -132,10 +132,10 @@ test("the tree is always what the model says, and nobody's work is lost", async 
     for (const [index, { workspace, set }] of started.entries()) {
       if (runs[index].meanwhile) editAsUser(runs[index].meanwhile);
       const isEmpty = set.before.every((was, cell) => was === set.after[cell]);
-      let accepted = false;
-      await workspace.accept(() => {
-        accepted = true;
-      }, {});
+      await workspace.save();
+      const runner = { setup: [], verify: [], timeoutMs: 0, onWait: () => {} };
+      const run = { id: set.name, environment: "", onLanded: () => {} };
+      const accepted = !workspace.isToLand || (await workspace.land(runner, run)).kind === "landed";
       await workspace.collect([]);
       expect(accepted).toBe(isEmpty || runs[index].fate === "keep" || move(set, "applied"));
       if (isEmpty) set.state = undefined;

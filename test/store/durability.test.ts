@@ -35,7 +35,7 @@ test("records are private and versioned, and transcripts open in pi but are not 
   const [{ transcriptPath }] = (await pi.delegate(scout)).results;
   await pi.quit();
   expect(records(world)).toMatchObject([
-    { version: 2, id: "scout-1", status: "completed", delivery: "delivered" },
+    { version: 3, id: "scout-1", status: "completed", delivery: "delivered" },
   ]);
   const files = filesBelow(world.configDir);
   expect([...files, ...files.map(dirname)].filter((path) => statSync(path).mode & 0o077)).toEqual(

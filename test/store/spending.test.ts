@@ -5,7 +5,7 @@ import { expect, tasks, test } from "../harness.ts";
 const runsDir = (world) => join(world.configDir, "runs");
 const storedRuns = (world) =>
   readdirSync(runsDir(world)).flatMap((session) =>
-    readdirSync(join(runsDir(world), session)).filter((name) => name !== "owed"),
+    readdirSync(join(runsDir(world), session)).filter((name) => !["owed", "jobs"].includes(name)),
   );
 
 test("cost counts by day, role and model, across sessions, and after cleanup: delete", async ({

@@ -1,0 +1,207 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import {
+  isolated,
+  local,
+  programPath,
+  read,
+  repository,
+  tasksAreCommands,
+} from "../changes-kit.ts";
+import {
+  bash,
+  clockHand,
+  expect,
+  git,
+  LONG_TIMEOUT_MS,
+  statuses,
+  test,
+  until,
+} from "../harness.ts";
+
+const writers = (...names) => names.map((name) => isolated(`echo ${name} > ${name}`));
+const linesOf = (file) => (existsSync(file) ? readFileSync(file, "utf8").trim().split("\n") : []);
+
+/** The first check waits for all the writers, however slow the machine. */
+function gatherAll(world) {
+  world.timings = { ...world.timings, gatherMs: 50_000 };
+}
+
+test("changes that wait together are checked together, and each stays its own", async ({
+  world,
+}) => {
+  repository(world);
+  gatherAll(world);
+  tasksAreCommands(world);
+  const [log, go] = [join(world.root, "checks"), join(world.root, "go")];
+  const verify = `echo x* >> ${log}; until [ -e ${go} ]; do sleep 0.02; done`;
+  const pi = await world.start();
+  const delegated = pi.delegate({ tasks: writers("x1", "x2", "x3"), verify });
+
+  await until(() => linesOf(log).length > 0);
+  const list = await pi.command("/subagents list");
+  expect(list.match(/waits to land, for a check of 3 changes in worker-\d/g)).toHaveLength(2);
+  world.write(go, "");
+
+  expect((await delegated).results).toMatchObject(
+    Array(3).fill({
+      verify: { passed: true, attempts: 1 },
+      changes: { state: "applied", files: 1 },
+    }),
+  );
+  expect(linesOf(log)).toEqual(["x1 x2 x3"]);
+  await pi.control("undo", "worker-2");
+  expect(["x1", "x2", "x3"].map((name) => read(world, name))).toEqual(["x1\n", undefined, "x3\n"]);
+});
+
+test("one bad change costs the others no retry, and each passes its own command", async ({
+  world,
+}) => {
+  repository(world);
+  world.roles([{ name: "checked", verify: "[ ! -e bad ]", isolation: "worktree", retries: 0 }]);
+  world.timings = { ...world.timings, gatherMs: 2000 };
+  tasksAreCommands(world);
+  const tasks = [
+    { agent: "checked", task: "touch one", verify: "[ -e one ]" },
+    { agent: "checked", task: "touch bad" },
+    { agent: "checked", task: "touch two", verify: "[ -e missing ]" },
+    { agent: "checked", task: "touch three" },
+  ];
+  const outcome = await (await local(world)).delegate({ tasks });
+  expect(statuses(outcome)).toEqual(["completed", "failed", "failed", "completed"]);
+  expect(git(world.project, "status", "--short")).toBe("?? one\n?? three\n");
+});
+
+test("waiting is off the clock, and a check that hangs stops only the run at fault", async ({
+  world,
+}) => {
+  repository(world);
+  gatherAll(world);
+  tasksAreCommands(world);
+  const log = join(world.root, "hangs");
+  const verify = `if [ -e hang ]; then echo hung >> ${log}; sleep 600; fi`;
+  const pi = await world.start({ args: ["-e", clockHand(world)] });
+  const delegated = pi.delegate({
+    tasks: writers("hang", "sound"),
+    verify,
+    timeoutMs: LONG_TIMEOUT_MS,
+  });
+
+  // Once in the batch, and once on its own.
+  for (const hangs of [1, 2]) {
+    await until(() => linesOf(log).length === hangs);
+    await pi.command("/time-up");
+  }
+  expect((await delegated).results).toMatchObject([
+    {
+      status: "timed_out",
+      error: expect.stringContaining("in its check"),
+      changes: { state: "kept" },
+    },
+    { status: "completed", verify: { attempts: 1 } },
+  ]);
+});
+
+test.for([1, 3])(
+  "with maxChecks %i, checks that need one port blame nobody",
+  async (maxChecks, { world }) => {
+    repository(world);
+    world.settings({ maxChecks, retries: 0 });
+    tasksAreCommands(world, () => until(() => world.childRequests.length === 6));
+    const [port, clashes] = [join(world.root, "port"), join(world.root, "clashes")];
+    const untilClash = maxChecks > 1 ? `until [ -e ${clashes} ]; do sleep 0.02; done` : "true";
+    const verify = `if mkdir ${port}; then ${untilClash}; rmdir ${port}; else touch ${clashes}; false; fi`;
+
+    const outcome = await (await local(world)).delegate({
+      tasks: writers("a", "b", "c"),
+      verify,
+      apply: false,
+    });
+    expect([statuses(outcome), existsSync(clashes)]).toEqual([
+      Array(3).fill("completed"),
+      maxChecks > 1,
+    ]);
+  },
+);
+
+test.for([
+  ["resolve what they are handed", "", 4],
+  ["have a union merge", "log merge=union\n", 0],
+])("writers on one file all land if they %s", async ([, attributes, conflicts], { world }) => {
+  repository(world, { log: "start\n", ".gitattributes": attributes });
+  world.settings({ maxParallel: 5 });
+  const isConflict = ({ last }) => last.text.includes("conflict with it");
+  world.child = async (request) => {
+    if (request.last.role === "user")
+      return bash(isConflict(request) ? "sed -i '/^[<=>]/d' log" : request.last.text);
+    await until(() => world.childRequests.length >= 10);
+    return "done";
+  };
+  const tasks = [..."abcde"].map((line) => isolated(`echo ${line} >> log`));
+
+  expect(statuses(await (await local(world)).delegate({ tasks }))).toEqual(
+    Array(5).fill("completed"),
+  );
+  expect(read(world, "log").trim().split("\n").sort()).toEqual([..."abcde", "start"]);
+  expect(world.childRequests.filter(isConflict)).toHaveLength(conflicts);
+});
+
+test.for([
+  ["bisect", ["bisect", "start"]],
+  ["merge", ["merge", "--no-ff", "--no-commit", "side"]],
+  ["rebase", ["rebase", "--exec", "false", "--root"]],
+])("nothing lands during a %s that began after the run", async ([name, command], { world }) => {
+  repository(world);
+  const side = git(world.project, "commit-tree", "-p", "HEAD", "-m", "side", "HEAD^{tree}");
+  git(world.project, "branch", "side", side.trim());
+  tasksAreCommands(world, (task) => {
+    if (task.includes("late")) begin(world, command);
+  });
+  const pi = await local(world);
+
+  expect((await pi.delegate(isolated("touch late"))).results).toMatchObject([
+    {
+      status: "failed",
+      error: expect.stringContaining(`begun a ${name}`),
+      changes: { state: "kept" },
+    },
+  ]);
+  await pi.delegate(isolated("touch during"));
+  expect([read(world, "late"), read(world, "during")]).toEqual([undefined, ""]);
+});
+
+/** A rebase that stops exits with an error. */
+function begin(world, command) {
+  try {
+    git(world.project, ...command);
+  } catch {}
+}
+
+test.for(["check", "swap"])(
+  "SIGKILL during a batch's %s loses nothing",
+  async (step, { world }) => {
+    repository(world);
+    gatherAll(world);
+    tasksAreCommands(world);
+    const reached = join(world.root, "reached");
+    const hang = `touch ${reached}; sleep 600`;
+    const slowGit = `#!/bin/sh
+case "$*" in *checkout-index*) [ -e ${reached} ] || { ${hang}; };; esac
+exec ${programPath("git")} "$@"`;
+    world.write("../bin/git", slowGit, 0o755);
+    const env = { PATH: `${world.root}/bin:${world.env().PATH}` };
+    const first = await world.start({ session: true, env });
+    const verify = step === "check" ? hang : "true";
+    await first.delegate({ tasks: writers("x1", "x2"), verify, background: true });
+    await until(() => existsSync(reached));
+    await first.crash();
+
+    const pi = await world.local({ session: true, args: ["-c"] });
+    expect(await pi.command("/subagents list")).toMatch(
+      /worker-1 lost.*kept.*\n.*worker-2 lost.*kept/,
+    );
+    expect(git(world.project, "status", "--short")).toBe("");
+    for (const id of ["worker-1", "worker-2"]) await pi.control("apply", id);
+    expect(git(world.project, "status", "--short")).toBe("?? x1\n?? x2\n");
+  },
+);
