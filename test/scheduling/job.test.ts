@@ -7,7 +7,6 @@ import {
   filesBelow,
   gate,
   never,
-  statuses,
   tasks,
   test,
   tool,

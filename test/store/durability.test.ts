@@ -217,7 +217,7 @@ test("a torn or newer record is reported and left alone", async ({ world }) => {
   const [torn, newer] = recordFiles(world).sort();
   const damage = [
     readFileSync(torn, "utf8").slice(0, 50),
-    JSON.stringify({ ...records(world)[1], version: 3 }),
+    JSON.stringify({ ...records(world)[1], version: 4 }),
   ];
   world.write(torn, damage[0]);
   world.write(newer, damage[1]);

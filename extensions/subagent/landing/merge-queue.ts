@@ -199,7 +199,8 @@ export class MergeQueue<Item extends Change> {
     for (const entry of chosen) {
       const { change } = entry;
       try {
-        if (this.isRefused(entry)) continue;
+        // One before it in this very batch may just have been handed a conflict.
+        if (this.isRefused(entry) || this.line.blockerOf(entry)) continue;
         const to = await this.target.merge(change, tree);
         if (to === undefined)
           await this.handOverConflict(entry, tree, [...underWay, ...entries], round);
