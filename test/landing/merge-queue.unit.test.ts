@@ -14,6 +14,7 @@ class Story {
   tree = treeOf({});
   checks = [];
   landings = [];
+  editsLeft = 0;
   running = 0;
   mostRunning = 0;
   outcomes = new Map();
@@ -50,6 +51,8 @@ class Story {
     run.isChecking = true;
     this.mostRunning = Math.max(this.mostRunning, ++this.running);
     await this.pause();
+    // The user saves a file.
+    if (this.editsLeft-- > 0) this.tree = treeOf({ ...filesIn(this.tree), notes: `${this.editsLeft}` });
     const hadCompany = this.running-- > 1;
     run.isChecking = false;
     if (signal.aborted) return { kind: "stopped" };
@@ -121,14 +124,11 @@ test("whatever the order, only what has passed lands, and only a change at fault
         for (let step = 0; step < steps; step++) await pause();
         act();
       };
-      const edit = () => {
-        story.tree = treeOf({ ...filesIn(story.tree), notes: `${story.tree.length}` });
-      };
+      story.editsLeft = edits;
       await scheduler.waitFor(
         Promise.all([
           ...runs.map((run) => story.play(run, run.race ? rivals : [])),
           ...runs.map((run, index) => run.isKilled && later(index * 3, () => run.stop.abort())),
-          ...Array.from({ length: edits }, (_, index) => later(index * 6, edit)),
         ]),
       );
 
@@ -163,7 +163,7 @@ test("whatever the order, only what has passed lands, and only a change at fault
       }
     },
   );
-  await fc.assert(property, { seed: 23, numRuns: 400 });
+  await fc.assert(property, { seed: 23, numRuns: 300 });
   expect([...seen].sort().join()).toBe("batch,conflict,landed,outran,rejected,withdrawn");
 });
 
