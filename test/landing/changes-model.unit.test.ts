@@ -155,7 +155,7 @@ test("the tree is always what the model says, and nobody's work is lost", async 
       }
       expect(readCells(root)).toEqual(tree);
     }
-    expect(started.map(({ set }) => findChangeSet(set.name)?.place)).toEqual(
+    expect(started.map(({ set }) => findChangeSet(set.name)?.state)).toEqual(
       started.map(({ set }) => set.state),
     );
     await workspaces.close();

@@ -41,7 +41,7 @@ function findChanges(engine: Engine, target: string | undefined): RunChanges {
   const sets = engine.supervisor.registry
     .rounds(id)
     .flatMap(({ changeSetName }) => findChangeSet(changeSetName) ?? [])
-    .filter(({ place }) => place !== "folded");
+    .filter(({ state }) => state !== "folded");
   const failedCheck = verify?.passed === false ? verify.command : undefined;
   if (sets.length > 0) return { id, sets, failedCheck };
   throw new Refusal(
@@ -91,15 +91,15 @@ export function diffOf(
 async function changeTree(
   engine: Engine,
   sets: ChangeSet[],
-  place: "applied" | "undone",
+  state: "applied" | "undone",
   id: string,
 ): Promise<void> {
   try {
     const workingTree = await engine.workspaces.workingTreeOf(sets[0]?.root ?? "");
-    await workingTree.change(sets, place);
+    await workingTree.change(sets, state);
   } catch (error) {
     const overlap =
-      place === "applied"
+      state === "applied"
         ? "they conflict with the working tree in"
         : "later work overlaps them in";
     const isConflict = error instanceof Conflict;
@@ -108,7 +108,7 @@ async function changeTree(
       : messageOf(error);
     throw new Failure(
       isConflict ? "ERR_DELEGATE_CONFLICT" : "ERR_DELEGATE_DISK",
-      `The changes of ${id} were not ${place}, and the tree is untouched: ${reason}.`,
+      `The changes of ${id} were not ${state}, and the tree is untouched: ${reason}.`,
       { cause: error },
     );
   }
@@ -123,7 +123,7 @@ async function changeTree(
 
 export async function applyChanges(engine: Engine, target: string | undefined): Promise<string> {
   const { id, sets, failedCheck } = permittedChanges(engine, target, "applied");
-  const own = sets.filter(({ place }) => place !== "applied");
+  const own = sets.filter(({ state }) => state !== "applied");
   if (own.length === 0) return `The changes of ${id} are applied already.`;
 
   // A step of a chain was made on top of the steps before it.
@@ -140,7 +140,7 @@ export async function applyChanges(engine: Engine, target: string | undefined): 
 
 export async function undoChanges(engine: Engine, target: string | undefined): Promise<string> {
   const { id, sets } = permittedChanges(engine, target, "undone");
-  const applied = sets.filter(({ place }) => place === "applied");
+  const applied = sets.filter(({ state }) => state === "applied");
   if (applied.length === 0)
     throw new Refusal(`The changes of ${id} are not applied, so there is nothing to undo.`);
 
@@ -156,7 +156,7 @@ export async function undoChanges(engine: Engine, target: string | undefined): P
 
 export function discardChanges(engine: Engine, target: string | undefined): string {
   const { id, sets } = permittedChanges(engine, target, "discarded");
-  const doomed = sets.filter(({ place }) => place !== "applied");
+  const doomed = sets.filter(({ state }) => state !== "applied");
   if (doomed.length === 0)
     throw new Refusal(`The changes of ${id} are applied. Use undo to take them out.`);
 
@@ -164,7 +164,7 @@ export function discardChanges(engine: Engine, target: string | undefined): stri
   for (const run of engine.supervisor.registry.loaded()) {
     const { changes } = run.record;
     const set = changes && findChangeSet(run.changeSetName);
-    const isFolded = run.record.id === id && set?.place === "folded";
+    const isFolded = run.record.id === id && set?.state === "folded";
     if (isFolded) deleteChangeSet(set);
     if (changes && (isFolded || doomed.some(({ name }) => name === run.changeSetName))) {
       run.apply({ type: "changes", changes: { ...changes, state: "discarded" } });

@@ -3,6 +3,7 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { Engine } from "../engine/engine.ts";
 import type { Run } from "../runs/run.ts";
+import { Refusal } from "../util/errors.ts";
 import { followUp } from "./follow-up.ts";
 import { listRuns } from "./inspection.ts";
 import {
@@ -18,7 +19,7 @@ import {
 
 export function findRun(engine: Engine, target: string | undefined): Run {
   if (!target)
-    throw new Error(`Name the run by its id, label or list number.\n${listRuns(engine)}`);
+    throw new Refusal(`Name the run by its id, label or list number.\n${listRuns(engine)}`);
   return engine.supervisor.registry.find(target);
 }
 
@@ -91,7 +92,7 @@ export async function send(
   background?: boolean,
 ): Promise<ActionResult> {
   const { id } = run.record;
-  if (!message?.trim()) throw new Error(`There is no message to send to ${id}.`);
+  if (!message?.trim()) throw new Refusal(`There is no message to send to ${id}.`);
 
   const steered = run.live ? await steer(engine, run, message, caller) : undefined;
   if (steered) return steered;
@@ -122,7 +123,7 @@ async function steer(
   if (await taken) return textOnly(`${id} took the message.`);
 
   if (run.record.status === "killed") {
-    throw new Error(
+    throw new Refusal(
       `${id} was stopped before it took the message. Send it again to continue the run.`,
     );
   }

@@ -44,7 +44,7 @@ export class Engine {
   readonly prestart: Prestart;
   /** Each moves one blocking call to the background. */
   readonly detachers = new Set<() => void>();
-  /** From then on, nothing would stop a new run. */
+  /** A run that started after the close would never be stopped, so none may. */
   isClosed = false;
   private readonly processes: Processes;
 
@@ -139,7 +139,7 @@ export class Engine {
 
     this.ledger.reconcile(true);
     await this.workspaces.close().finally(() => this.store.close());
-    // Nothing could undo these any more.
+    // The runs of a session without a file end with it, so nothing could undo their changes.
     if (!this.store.isLasting)
       for (const run of supervisor.registry.loaded()) forgetApplied(run.changeSetName);
   }

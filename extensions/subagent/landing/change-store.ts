@@ -15,6 +15,7 @@ import {
 } from "../git/shadow-repository.ts";
 import { type Changes, runKey } from "../protocol/result.ts";
 import type { RunRecord } from "../store/record.ts";
+import { Failure } from "../util/errors.ts";
 
 /** `folded`: a later round took the set up into its own. */
 const STATES = ["applied", "undone", "kept", "folded"] as const;
@@ -43,7 +44,7 @@ type Manifest = z.infer<typeof manifestSchema>;
 
 export interface ChangeSet extends Manifest {
   name: string;
-  place: ChangeState;
+  state: ChangeState;
 }
 
 export interface Draft
@@ -52,10 +53,10 @@ export interface Draft
   result: Tree;
 }
 
-const dirOf = (name: string, place: ChangeState): string => join(changesDir(), place, name);
+const dirOf = (name: string, state: ChangeState): string => join(changesDir(), state, name);
 
-export const patchPath = ({ name, place }: ChangeSet): string =>
-  join(dirOf(name, place), "changes.patch");
+export const patchPath = ({ name, state }: ChangeSet): string =>
+  join(dirOf(name, state), "changes.patch");
 
 /** Run ids repeat from session to session, and their folders do not. The config folder may move. */
 export function changeSetName(
@@ -71,21 +72,25 @@ export function changeSetName(
 export const unmergedName = (name: string): string => `${name}-unmerged`;
 
 export function findChangeSet(name: string): ChangeSet | undefined {
-  const place =
+  const state =
     basename(name) === name && STATES.find((candidate) => existsSync(dirOf(name, candidate)));
-  if (!place) return undefined;
+  if (!state) return undefined;
 
-  const file = join(dirOf(name, place), "manifest.json");
+  const file = join(dirOf(name, state), "manifest.json");
   try {
-    return { ...manifestSchema.parse(JSON.parse(readFileSync(file, "utf8"))), name, place };
-  } catch {
-    throw new Error(`${file} is damaged or from a newer pi-delegate, and was left alone.`);
+    return { ...manifestSchema.parse(JSON.parse(readFileSync(file, "utf8"))), name, state };
+  } catch (cause) {
+    throw new Failure(
+      "ERR_DELEGATE_STORE",
+      `${file} is damaged or from a newer pi-delegate, and was left alone.`,
+      { cause },
+    );
   }
 }
 
 function latestFormOf(name: string): ChangeSet | undefined {
   const set = findChangeSet(name);
-  if (set?.place !== "folded") return set;
+  if (set?.state !== "folded") return set;
   const file = join(dirOf(name, "folded"), SUCCESSOR_FILE);
   return existsSync(file) ? latestFormOf(readFileSync(file, "utf8")) : undefined;
 }
@@ -94,7 +99,7 @@ function latestFormOf(name: string): ChangeSet | undefined {
 export function keptSetsOf(names: string[]): ChangeSet[] {
   const kept = names
     .flatMap((name) => latestFormOf(name) ?? [])
-    .filter(({ place }) => place === "kept");
+    .filter(({ state }) => state === "kept");
   return [...new Map(kept.map((set) => [set.name, set])).values()];
 }
 
@@ -142,18 +147,18 @@ export async function writeChangeSet(
   return files;
 }
 
-export function prepareFolder(place: ChangeState): void {
-  mkdirSync(join(changesDir(), place), { recursive: true, mode: 0o700 });
+export function prepareFolder(state: ChangeState): void {
+  mkdirSync(join(changesDir(), state), { recursive: true, mode: 0o700 });
 }
 
 /** Puts a written set in its place, instead of any of that name. Safe to repeat after a crash. */
-export function storeWritten(written: string, name: string, place: ChangeState): void {
+export function storeWritten(written: string, name: string, state: ChangeState): void {
   if (existsSync(written)) {
-    prepareFolder(place);
-    rmSync(dirOf(name, place), { recursive: true, force: true });
-    renameSync(written, dirOf(name, place));
+    prepareFolder(state);
+    rmSync(dirOf(name, state), { recursive: true, force: true });
+    renameSync(written, dirOf(name, state));
   }
-  for (const other of STATES.filter((candidate) => candidate !== place)) {
+  for (const other of STATES.filter((candidate) => candidate !== state)) {
     rmSync(dirOf(name, other), { recursive: true, force: true });
   }
 }
@@ -163,15 +168,15 @@ export async function saveChangeSet(
   shadow: ShadowRepository,
   draft: Draft,
   name: string,
-  place: ChangeState,
+  state: ChangeState,
 ): Promise<void> {
   if (draft.base === draft.result) {
-    rmSync(dirOf(name, place), { recursive: true, force: true });
+    rmSync(dirOf(name, state), { recursive: true, force: true });
     return;
   }
   const written = join(shadow.dir, `set-${randomUUID()}`);
   await writeChangeSet(shadow, draft, written);
-  storeWritten(written, name, place);
+  storeWritten(written, name, state);
 }
 
 /** Safe to repeat, and a set that was applied meanwhile stays so. */
@@ -181,8 +186,8 @@ export function fold(name: string, into: string): void {
   storeWritten(dirOf(name, "kept"), name, "folded");
 }
 
-export function deleteChangeSet({ name, place }: ChangeSet): void {
-  for (const dir of [dirOf(name, place), dirOf(unmergedName(name), "folded")])
+export function deleteChangeSet({ name, state }: ChangeSet): void {
+  for (const dir of [dirOf(name, state), dirOf(unmergedName(name), "folded")])
     rmSync(dir, { recursive: true, force: true });
 }
 
@@ -199,7 +204,7 @@ export async function unpack(
   backwards: boolean,
 ): Promise<{ base: Tree; result: Tree }> {
   await shadow.git(["unpack-objects", "-q"], {
-    input: readFileSync(join(dirOf(set.name, set.place), "objects.pack")),
+    input: readFileSync(join(dirOf(set.name, set.state), "objects.pack")),
   });
 
   const changes = backwards ? reversed(set.files) : set.files;
@@ -210,10 +215,10 @@ export async function unpack(
 
 /** As results show them. The latest set gives the state. */
 export function summaryOf(sets: ChangeSet[]): Changes | undefined {
-  const place = sets.at(-1)?.place;
-  if (!place) return undefined;
+  const state = sets.at(-1)?.state;
+  if (!state) return undefined;
   return {
-    state: place === "folded" ? "kept" : place,
+    state: state === "folded" ? "kept" : state,
     files: new Set(sets.flatMap(({ files }) => files.map(({ name }) => name))).size,
     added: sets.reduce((sum, { added }) => sum + added, 0),
     removed: sets.reduce((sum, { removed }) => sum + removed, 0),

@@ -16,6 +16,7 @@ import { foldersAbove, type Repository } from "../git/repository.ts";
 import type { ShadowRepository, Tree } from "../git/shadow-repository.ts";
 import { respellingsFor } from "../git/spelling.ts";
 import { listSome } from "../text/format.ts";
+import { Failure } from "../util/errors.ts";
 import { type Draft, prepareFolder, storeWritten, writeChangeSet } from "./change-store.ts";
 import { newStage, removeStage, type Swap, swapBack, swapIn } from "./swap.ts";
 
@@ -30,7 +31,7 @@ export interface Landing {
   from: Tree;
   to: Tree;
   steps: LandedSet[];
-  place: "applied" | "undone";
+  state: "applied" | "undone";
   signal?: AbortSignal;
   /** Called in the same tick as the last look at `signal`, so that no stop can come between. */
   onLanded?(): void;
@@ -40,7 +41,8 @@ interface Journal extends Swap {
   /** Inside an isolated run, the same path is another folder. */
   rootInode: number;
   names: string[];
-  place: Landing["place"];
+  /** The state that its sets go to. Journals that earlier releases left have it under this name. */
+  place: Landing["state"];
 }
 
 const PHASES = ["preparing", "swapping", "landed"] as const;
@@ -53,7 +55,7 @@ export async function land(
   repository: Repository,
   landing: Landing,
 ): Promise<void> {
-  const { from, to, steps, place, signal, onLanded } = landing;
+  const { from, to, steps, state, signal, onLanded } = landing;
   const { root } = repository;
   const dir = landingDir(shadow);
   const files = await shadow.compare(from, to);
@@ -66,7 +68,7 @@ export async function land(
     files,
     respellings: respellingsFor(root, folders),
     names,
-    place,
+    place: state,
   };
 
   try {
@@ -74,7 +76,7 @@ export async function land(
     mkdirSync(dir, { recursive: true });
     writeFileSync(join(dir, "journal"), JSON.stringify(journal));
     renameSync(join(dir, "journal"), join(dir, "preparing"));
-    prepareFolder(place);
+    prepareFolder(state);
     mkdirSync(journal.stage, { mode: 0o700 });
     writeFileSync(join(journal.stage, ".gitignore"), "*\n");
     await shadow.extract(files, join(journal.stage, "new"));
@@ -99,7 +101,10 @@ export async function finishLanding(shadow: ShadowRepository): Promise<string | 
     journal && statSync(journal.root, { throwIfNoEntry: false })?.ino === journal.rootInode;
   // Only this journal can take the swap back, so it waits for the tree to return.
   if (journal && !isSameTree && phase === "swapping") {
-    throw new Error(`${journal.root} holds half a landing, and is not where it was`);
+    throw new Failure(
+      "ERR_DELEGATE_STORE",
+      `${journal.root} holds half a landing, and is not where it was`,
+    );
   }
 
   const news = journal && isSameTree ? await settle(journal, phase, dir) : undefined;
@@ -113,17 +118,17 @@ async function settle(
   phase: (typeof PHASES)[number] | undefined,
   dir: string,
 ): Promise<string> {
-  const { names, place, stage, root } = journal;
-  const what = `pi ended while it ${place === "applied" ? "applied" : "undid"} the changes of ${names.join(", ")} in ${root}.`;
+  const { names, place: state, stage, root } = journal;
+  const what = `pi ended while it ${state === "applied" ? "applied" : "undid"} the changes of ${names.join(", ")} in ${root}.`;
 
-  if (phase === "landed") for (const name of names) storeWritten(join(dir, name), name, place);
+  if (phase === "landed") for (const name of names) storeWritten(join(dir, name), name, state);
   const changedSince = phase === "swapping" ? swapBack(journal) : [];
   if (changedSince.length > 0) {
     const files = listSome(changedSince.map(shownName), 20);
     return `${what} That was taken back, except in ${files}, which changed since. What they were before is in ${join(stage, "old")}.`;
   }
 
-  // Or a crash in the middle of removing the stage would look like a swap that was further on.
+  // The journal is set back first, because a half-removed stage would look like a swap that got further.
   if (phase === "swapping") renameSync(join(dir, "swapping"), join(dir, "preparing"));
   await removeStage(stage);
   return phase === "landed"

@@ -7,6 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { namesIn, workspacesDir } from "../config/paths.ts";
 import { isGone, ownName, stateOf } from "../store/owner.ts";
 import { formatDuration } from "../text/format.ts";
+import { Failure } from "../util/errors.ts";
 
 const POLL_MS = 50;
 /** The holder touches its lock this often, as a sign of life for those who cannot see its process. */
@@ -58,7 +59,8 @@ function silenceTimer(lock: string): () => number {
 
 /** The lock is not broken, because its owner may only be suspended, in the middle of a landing. */
 function silentOwnerError(root: string, lock: string): Error {
-  return new Error(
+  return new Failure(
+    "ERR_DELEGATE_STORE",
     `${root} is locked by a pi on another machine or in another container, which has shown no sign of life for ${formatDuration(MAX_SILENCE_MS)}. If that pi has ended, check the tree for a half-applied change, delete ${lock}, and apply again`,
   );
 }

@@ -20,6 +20,7 @@ import { foldersAbove, type Repository } from "../git/repository.ts";
 import { type FileChange, objectOf, type Version } from "../git/shadow-repository.ts";
 import { type Respelling, respellFolders, Survey, statsOf } from "../git/spelling.ts";
 import { listSome } from "../text/format.ts";
+import { Failure } from "../util/errors.ts";
 
 const LINK = "120000";
 const EXECUTABLE = "100755";
@@ -33,9 +34,9 @@ export interface Swap {
   respellings?: Respelling[];
 }
 
-export class Conflict extends Error {
+export class Conflict extends Failure {
   constructor(readonly files: string[]) {
-    super(`conflict in ${listSome(files.map(shownName), 20)}`);
+    super("ERR_DELEGATE_CONFLICT", `conflict in ${listSome(files.map(shownName), 20)}`);
   }
 }
 
@@ -73,7 +74,7 @@ function removeEmptyFoldersAbove(root: string, name: string): void {
       rmdirSync(onDisk(root, folder));
     }
   } catch {
-    // It is not empty.
+    // The first folder that is not empty ends the climb.
   }
 }
 

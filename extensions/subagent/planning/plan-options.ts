@@ -27,7 +27,7 @@ import type { Task } from "./tasks.ts";
 import { chooseTools } from "./tools.ts";
 
 /** The part of a plan that does not depend on the words of its task. */
-export type PlannedOptions = Omit<Plan, "task" | "assignment" | "label" | "attachments" | "fork">;
+export type PlannedOptions = Omit<Plan, "task" | "assignment" | "attachments" | "fork">;
 
 export async function planOptions(
   task: Task,
@@ -96,7 +96,6 @@ export async function planOptions(
     levelsBelow: boot.delegates ? settings.maxDepth - host.depth - 1 : 0,
     memoryFile: memory.file,
     background: task.background ?? false,
-    cleanup: task.cleanup ?? "keep",
     notes: [...tools.notes, ...memory.notes, ...skills.notes, ...model.notes, ...sandbox.notes],
   };
 }

@@ -25,7 +25,6 @@ export interface Plan {
   /** What was asked for. */
   readonly task: Task;
   readonly assignment: Assignment;
-  readonly label?: string;
   /** The working folder. Roles, notes and trust come from the project, and not from here. */
   readonly cwd: string;
   readonly boot: Boot;
@@ -58,7 +57,6 @@ export interface Plan {
   /** Set for a fork: the parent's conversation. Its follow-ups go on from their own transcript. */
   readonly fork?: Message[];
   readonly background: boolean;
-  readonly cleanup: "keep" | "delete";
   readonly notes: readonly Note[];
 }
 

@@ -18,19 +18,19 @@ const MOST_CONFIG_WARNINGS = 3;
 /** `remarks` are the caller's own notes on the request. */
 export async function planRequest(
   request: SubagentRequest,
-  around: PlanningContext,
+  planning: PlanningContext,
   remarks: Note[] = [],
 ): Promise<Plan[]> {
-  return planTasks(tasksOf(request), around, [...notesOnRequest(request), ...remarks], request);
+  return planTasks(tasksOf(request), planning, [...notesOnRequest(request), ...remarks], request);
 }
 
 export async function planTasks(
   tasks: Task[],
-  around: PlanningContext,
+  planning: PlanningContext,
   remarks: Note[],
   call: Pick<SubagentRequest, "chain" | "maxCostUsd"> = {},
 ): Promise<Plan[]> {
-  const { host } = around;
+  const { host } = planning;
   const catalog = await catalogFor(tasks, host);
   checkMayDelegate(tasks, catalog, host);
 
@@ -40,7 +40,7 @@ export async function planTasks(
   );
   const history = tasks.some(({ fork }) => fork) ? forkHistory(host.conversation) : undefined;
   const isIsolated = (task: Task): boolean =>
-    wantsIsolation(task.isolation, findRole(catalog, task.agent), catalog.settings, around);
+    wantsIsolation(task.isolation, findRole(catalog, task.agent), catalog.settings, planning);
   const steps = call.chain ? withChainIsolation(tasks, isIsolated) : tasks;
 
   // A thousand tasks seldom differ in more than their text.
@@ -48,7 +48,7 @@ export async function planTasks(
   const optionsOf = (whole: Task): Promise<PlannedOptions> => {
     const { task, context, label, item, attachments, ...options } = whole;
     const key = JSON.stringify(options);
-    const result = planned.get(key) ?? planOptions(whole, catalog, around);
+    const result = planned.get(key) ?? planOptions(whole, catalog, planning);
     planned.set(key, result);
     return result;
   };

@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { wrapUpMessage } from "../briefing/prompt.ts";
 import type { Child, ChildEvent, Listener, Order, Outcome, Started } from "../drivers/driver.ts";
 import type { Drivers } from "../drivers/drivers.ts";
-import type { CommandKind, Plan, PlanningContext } from "../planning/plan.ts";
 import type { Verdict } from "../landing/change.ts";
+import type { CommandKind, Plan, PlanningContext } from "../planning/plan.ts";
 import type { Leftovers } from "../process/child-process.ts";
 import { note } from "../protocol/notes.ts";
 import type { Store } from "../store/store.ts";
@@ -63,7 +63,7 @@ export class Attempt {
   async perform(order: Order): Promise<Outcome | undefined> {
     const { inbox, workspace, limits } = this.work;
     workspace.beforeAttempt();
-    // From here on: while a used process starts afresh for it, no second one may be held for it.
+    // This is set before the wait for a process, so that prestart does not boot a second one meanwhile.
     this.hasClaimedChild = true;
     const child = await this.services.drivers.start(order, this.listener());
     this.launched.resolve(child);

@@ -39,7 +39,8 @@ export class ConversationLog {
     const { run, plan, transcript, inherited } = this;
     switch (event.type) {
       case "started":
-        // No sooner, or the follow-up of a fork that never started would go on with no task.
+        // A fork's history is written only now. Had it been written before the child began, a
+        // follow-up would take it for the run's own, and go on without the task.
         this.inherited = [];
         this.isFresh = false;
         if (inherited.length > 0) run.onDisk(() => transcript.addMessages(inherited));

@@ -1,6 +1,6 @@
 import type { Child } from "../drivers/driver.ts";
 
-interface Letter {
+interface WaitingMessage {
   text: string;
   taken(): void;
   refused(why: string): void;
@@ -8,7 +8,7 @@ interface Letter {
 
 /** Messages for a live run, kept while it has no child that could take them. */
 export class Inbox {
-  private readonly waiting: Letter[] = [];
+  private readonly waiting: WaitingMessage[] = [];
   private child: Child | undefined;
 
   /** Resolves once the message is in the child's conversation, which may be never. Rejects with why the child cannot be steered. */
@@ -20,7 +20,7 @@ export class Inbox {
   }
 
   /** Hands out what waits, to be sent along with a prompt. */
-  empty(): Letter[] {
+  empty(): WaitingMessage[] {
     return this.waiting.splice(0);
   }
 

@@ -13,8 +13,9 @@ import { backgroundCeiling } from "../planning/tools.ts";
 import { note } from "../protocol/notes.ts";
 import { canWrite, isReadOnly } from "../protocol/permissions.ts";
 import { messageOf, oneLine } from "../text/format.ts";
+import { Refusal } from "../util/errors.ts";
 import type { Collected } from "../workspace/collected.ts";
-import type { WorkspaceWish } from "../workspace/workspaces.ts";
+import type { WorkspaceRequest } from "../workspace/workspaces.ts";
 import { AnswerCollector } from "./answer-collector.ts";
 import { Attempt, type Services, type Work } from "./attempt.ts";
 import { type AttemptInput, bootIn, prepareOrder } from "./briefing.ts";
@@ -77,7 +78,7 @@ export class Pipeline {
     const taken = this.inbox.add(text).then(
       () => true,
       (why: string) => {
-        throw new Error(`${this.run.record.id} ${why}. Send this once it ends.`);
+        throw new Refusal(`${this.run.record.id} ${why}. Send this once it ends.`);
       },
     );
     return Promise.race([taken, this.run.ended.then(() => false)]);
@@ -94,7 +95,7 @@ export class Pipeline {
     const history = new ConversationLog(run, plan, services.store.transcriptOf(run));
     const slot = await services.slots.hold(this.ending.signal);
     const workspace = await services.workspaces.open({
-      ...workspaceWish(run, plan, earlier),
+      ...workspaceRequest(run, plan, earlier),
       onAccess: (access) => {
         this.access = access;
         services.prestart.reviewSoon();
@@ -196,9 +197,9 @@ export class Pipeline {
     this.attempt = attempt;
 
     // What was sent while the run had no child goes along with its task.
-    const letters = work.inbox.empty();
-    const task = paragraphs(input.assignment.task, ...letters.map(({ text }) => text));
-    for (const { taken } of letters) void attempt.started.then(taken);
+    const messages = work.inbox.empty();
+    const task = paragraphs(input.assignment.task, ...messages.map(({ text }) => text));
+    for (const { taken } of messages) void attempt.started.then(taken);
 
     const { order, notes } = await prepareOrder(
       work,
@@ -233,7 +234,11 @@ export class Pipeline {
   }
 }
 
-function workspaceWish(run: Run, plan: Plan, earlier: Run[]): Omit<WorkspaceWish, "onAccess"> {
+function workspaceRequest(
+  run: Run,
+  plan: Plan,
+  earlier: Run[],
+): Omit<WorkspaceRequest, "onAccess"> {
   const kept = (names: string[]): ChangeSet[] => (plan.isIsolated ? keptSetsOf(names) : []);
   const writersFate = plan.applies ? "land" : "keep";
   return {

@@ -6,7 +6,8 @@ import { resultsInEntry, runKey } from "../protocol/result.ts";
 import type { RunRecord } from "../store/record.ts";
 import { listSome, oneLine } from "../text/format.ts";
 import { findName, slug } from "../text/names.ts";
-import { diskWarning, Run, type RunSetting } from "./run.ts";
+import { Refusal } from "../util/errors.ts";
+import { diskWarning, Run, type RunContext } from "./run.ts";
 
 /** The id and the folder of a new run. */
 export interface RunPlace {
@@ -23,10 +24,10 @@ export class Registry {
   private unread: string[];
 
   constructor(
-    private readonly around: RunSetting,
+    private readonly context: RunContext,
     parentEntries: SessionEntry[],
   ) {
-    this.unread = around.store.storedIds();
+    this.unread = context.store.storedIds();
     // The transcript also knows the ids of runs whose files are gone.
     for (const id of [
       ...this.unread,
@@ -39,7 +40,7 @@ export class Registry {
 
   /** Picks the next id for a role, unless the `wanted` one is free, and makes its folder. */
   allot(role: string, wanted?: string): RunPlace {
-    const { store } = this.around;
+    const { store } = this.context;
     const stem = slug(role);
     const number = (this.counters.get(stem.toLowerCase()) ?? 0) + 1;
     if (!wanted) this.counters.set(stem.toLowerCase(), number);
@@ -53,7 +54,7 @@ export class Registry {
   }
 
   add(record: RunRecord, dir: string): Run {
-    const run = new Run(record, dir, this.around);
+    const run = new Run(record, dir, this.context);
     this.runs.set(runKey(record), run);
     const rounds = [...this.rounds(record.id), run].sort((a, b) => a.record.round - b.record.round);
     this.roundsById.set(record.id, rounds);
@@ -64,7 +65,7 @@ export class Registry {
   withdraw(run: Run): void {
     this.runs.delete(runKey(run.record));
     this.roundsById.delete(run.record.id);
-    run.onDisk(() => this.around.store.remove(run.dir));
+    run.onDisk(() => this.context.store.remove(run.dir));
   }
 
   /** The runs whose question has had no answer. */
@@ -87,7 +88,7 @@ export class Registry {
   all(): Run[] {
     for (const { record, dir } of this.unread
       .splice(0)
-      .flatMap((id) => this.around.store.readSettled(id))) {
+      .flatMap((id) => this.context.store.readSettled(id))) {
       if (!this.runs.has(runKey(record))) this.add(record, dir);
     }
     const inOrder = this.loaded().sort(
@@ -118,7 +119,7 @@ export class Registry {
     const exact = named.find(({ record }) => record.id === target);
     const live = named.filter((run) => run.live);
     if (!exact && live.length > 1) {
-      throw new Error(
+      throw new Refusal(
         `"${oneLine(target, 80)}" is the label of ${listSome(
           live.map(({ record }) => record.id),
           30,
@@ -131,15 +132,15 @@ export class Registry {
     const run = exact ?? live[0] ?? asking ?? named.at(-1) ?? numbered;
     if (run) return run;
 
-    const { store } = this.around;
+    const { store } = this.context;
     if (store.isHeldElsewhere(target))
-      throw new Error(`${target} belongs to another pi that has this session open.`);
+      throw new Refusal(`${target} belongs to another pi that has this session open.`);
     const known = all
       .map(({ record }) => (record.label ? `${record.id} (${record.label})` : record.id))
       .reverse();
     const runs =
       known.length > 0 ? `Runs: ${listSome(known, 30)}.` : "This session has no runs yet.";
-    throw new Error(
+    throw new Refusal(
       [`No run matches "${oneLine(target, 80)}". ${runs}`, ...store.problems].join("\n"),
     );
   }

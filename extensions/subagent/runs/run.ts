@@ -24,7 +24,7 @@ const MILESTONES: RunEvent["type"][] = ["started", "callEnd", "detach"];
 /** A fresh error would hold on to its callers, and so keep the whole pipeline of each run alive. */
 const DECIDED = new DOMException("The run has been stopped.", "AbortError");
 
-export interface RunSetting {
+export interface RunContext {
   store: Store;
   /** Changed files are shown relative to this. */
   projectDir: string;
@@ -43,7 +43,7 @@ export class Run {
   constructor(
     record: RunRecord,
     readonly dir: string,
-    private readonly around: RunSetting,
+    private readonly context: RunContext,
   ) {
     this.current = initialState(record);
     this.ended = this.ending.promise;
@@ -94,7 +94,7 @@ export class Run {
     else this.checkpoint ??= setTimeout(() => this.save(), CHECKPOINT_MS).unref();
     if (this.current.verdict) this.stopper.abort(DECIDED);
     if (!this.live) this.ending.resolve();
-    this.around.changed(this, event);
+    this.context.changed(this, event);
   }
 
   /** Gives the run its verdict, unless it has one. */
@@ -129,7 +129,7 @@ export class Run {
     if (this.record.status === "queued" && this.record.round === 1) return;
     // A live record ends at its last checkpoint, should it turn out lost.
     const record = this.live ? { ...snapshot(this.current), endedAt: Date.now() } : this.record;
-    this.onDisk(() => this.around.store.save({ record, dir: this.dir }));
+    this.onDisk(() => this.context.store.save({ record, dir: this.dir }));
   }
 
   /** A disk that fails costs durability, with a warning, and never the run. */
@@ -147,7 +147,7 @@ export class Run {
   }
 
   result(record = snapshot(this.current)): RunResult {
-    const { projectDir } = this.around;
+    const { projectDir } = this.context;
     const result = toResult(record, transcriptPath(this.dir));
     const changedFiles = result.changedFiles.map((file) =>
       isWithin(projectDir, file) ? relative(projectDir, file) : file,

@@ -259,7 +259,7 @@ export class Store {
       try {
         fs.renameSync(`${marker}@${ownName()}`, `${marker}@${NOBODY}`);
       } catch {
-        // It frees itself when this process exits.
+        // A marker that keeps this process as its owner is free once the process has exited.
       }
     }
   }

@@ -11,6 +11,7 @@ import type { Engine } from "../engine/engine.ts";
 import type { Run } from "../runs/run.ts";
 import { count, inert, messageOf, oneLine } from "../text/format.ts";
 import { didYouMean, findName } from "../text/names.ts";
+import { Refusal } from "../util/errors.ts";
 import { costReport } from "./cost.ts";
 import { overview } from "./listing.ts";
 import { watchInPane } from "./pane.ts";
@@ -53,7 +54,7 @@ function reportLater(engine: Engine, work: Promise<string | undefined>): void {
 async function chooseRun(engine: Engine): Promise<Run | undefined> {
   const runs = listedRuns(engine).sort((a, b) => Number(b.live) - Number(a.live));
   if (runs.length === 0)
-    throw new Error("There is no run to watch. Start one with /subagents run <role> <task>.");
+    throw new Refusal("There is no run to watch. Start one with /subagents run <role> <task>.");
   if (runs.length === 1) return runs[0];
   const lines = runs.map((run) => runLine(run.summary()));
   return runs[lines.indexOf((await engine.host.user.ui.select("Watch which run?", lines)) ?? "")];
@@ -64,7 +65,7 @@ async function watch(engine: Engine, first: string, rest: string): Promise<strin
   const target = first === "pane" ? "" : first;
   const inPane = first === "pane" || rest === "pane";
   if (!inPane && !user.hasTerminal)
-    throw new Error("watch needs pi's terminal interface. Use /subagents log <id> here.");
+    throw new Refusal("watch needs pi's terminal interface. Use /subagents log <id> here.");
   if (!inPane && !target && listedRuns(engine).length > 1) return showRuns(engine);
   const run = target ? findRun(engine, target) : await chooseRun(engine);
   if (!run) return;
@@ -73,7 +74,7 @@ async function watch(engine: Engine, first: string, rest: string): Promise<strin
 }
 
 function daysIn(typed: string, usage: string): number {
-  if (!/^\d+(\.\d+)?$/.test(typed)) throw new Error(`Give a number of days: /subagents ${usage}`);
+  if (!/^\d+(\.\d+)?$/.test(typed)) throw new Refusal(`Give a number of days: /subagents ${usage}`);
   return Number(typed);
 }
 
@@ -131,7 +132,7 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
     usage: "<role> <task>: start a background run",
     completes: "roles",
     run: async (engine, agent, task) => {
-      if (!agent) throw new Error("Name a role and a task: /subagents run <role> <task>");
+      if (!agent) throw new Refusal("Name a role and a task: /subagents run <role> <task>");
       // Without a UI, pi exits when the command returns, so the command waits and prints the result.
       const background = engine.host.user.isPresent;
       engine.pusher.resume();
@@ -161,7 +162,7 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
     run: ({ host: { coordinator, tools } }, choice) => {
       if (choice === "on" || choice === "off") coordinator.turn(choice === "on");
       else if (choice)
-        throw new Error("Use /subagents coordinator on, or /subagents coordinator off.");
+        throw new Refusal("Use /subagents coordinator on, or /subagents coordinator off.");
       return `Coordinator mode is ${coordinator.isOn ? "on" : "off"}. The main agent has ${count(tools.active().length, "tool")}.`;
     },
   },
@@ -176,7 +177,7 @@ export async function runCommand(engine: Engine, line: string): Promise<void> {
     const command = subcommand(name);
     const names = Object.keys(SUBCOMMANDS);
     if (name && !command)
-      throw new Error(
+      throw new Refusal(
         `No subcommand "${name}"${didYouMean(name, names)}. Use ${names.join(", ")}.`,
       );
     const text = await (command ? command.run(engine, first, rest) : overview(engine));

@@ -6,6 +6,7 @@ import { onProgress } from "../scheduling/progress.ts";
 import type { Supervisor } from "../scheduling/supervisor.ts";
 import { followTranscript, transcriptPath } from "../store/transcript.ts";
 import { inert, oneLine } from "../text/format.ts";
+import { Failure, Refusal } from "../util/errors.ts";
 
 /**
  * Follows a run in a tmux pane until it ends. With -I, tmux shows what it reads on stdin in a pane
@@ -14,7 +15,7 @@ import { inert, oneLine } from "../text/format.ts";
 export async function watchInPane(supervisor: Supervisor, run: Run): Promise<undefined> {
   const { TMUX, TMUX_PANE } = process.env;
   if (!TMUX || !TMUX_PANE)
-    throw new Error(
+    throw new Refusal(
       `pi is not running inside tmux. Use /subagents watch ${run.record.id} instead.`,
     );
   const tmux = execa("tmux", ["split-window", "-d", "-I", "-t", TMUX_PANE], { reject: false });
@@ -34,5 +35,6 @@ export async function watchInPane(supervisor: Supervisor, run: Run): Promise<und
   ]);
   tmux.stdin.end();
   const { failed, stderr } = await tmux;
-  if (failed && stderr) throw new Error(`tmux could not show the pane: ${oneLine(stderr)}`);
+  if (failed && stderr)
+    throw new Failure("ERR_DELEGATE_CHILD", `tmux could not show the pane: ${oneLine(stderr)}`);
 }

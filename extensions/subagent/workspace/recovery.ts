@@ -44,10 +44,10 @@ async function saveWork(
   const { name, root, base, builtOn, earlier, hasMarkers } = unsaved;
   const { tree: result } = await checkout.captureWork(unsaved);
   // With markers, the set that was stored before they were put in is the one to apply.
-  const [storedAs, place] = hasMarkers
+  const [storedAs, state] = hasMarkers
     ? [unmergedName(name), "folded" as const]
     : [name, "kept" as const];
-  await saveChangeSet(shadow, { root, base, result, builtOn }, storedAs, place);
+  await saveChangeSet(shadow, { root, base, result, builtOn }, storedAs, state);
   if (earlier && !hasMarkers) fold(earlier, name);
   const sideWork = await saveSideWork(checkout, name);
   checkout.unsaved = undefined;

@@ -49,7 +49,7 @@ export class TreeTarget implements Target<RunChange> {
         name: change.key,
         draft: { root, base: from, result: to },
       })),
-      place: "applied",
+      state: "applied",
       signal,
       onLanded,
     });

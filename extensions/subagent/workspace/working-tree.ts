@@ -8,6 +8,7 @@ import { type ChangeSet, findChangeSet, unpack } from "../landing/change-store.t
 import { type LandedSet, type Landing, land } from "../landing/landing.ts";
 import { withTreeLock } from "../landing/lock.ts";
 import { Conflict } from "../landing/swap.ts";
+import { Refusal } from "../util/errors.ts";
 import { Mutex } from "../util/mutex.ts";
 import { Timeline } from "./timeline.ts";
 
@@ -101,18 +102,18 @@ export class WorkingTree {
   }
 
   /** Applies stored sets to the tree, or takes them out of it. */
-  change(sets: ChangeSet[], place: Landing["place"]): Promise<void> {
+  change(sets: ChangeSet[], state: Landing["state"]): Promise<void> {
     return this.exclusively(async () => {
-      if (sets.some((set) => findChangeSet(set.name)?.place !== set.place)) {
-        throw new Error("another command has just changed their state");
+      if (sets.some((set) => findChangeSet(set.name)?.state !== set.state)) {
+        throw new Refusal("another command has just changed their state");
       }
       const stray = sets.find(({ root }) => root !== this.repository.root);
-      if (stray) throw new Error(`${stray.root} is no longer a repository`);
+      if (stray) throw new Refusal(`${stray.root} is no longer a repository`);
 
       const touched = sets.flatMap(({ files }) => files.map(({ name }) => name));
       const { tree: from } = await this.snapshots.take(undefined, touched);
-      const { tree: to, steps } = await this.replay(sets, from, place === "undone");
-      await this.land({ from, to, steps, place });
+      const { tree: to, steps } = await this.replay(sets, from, state === "undone");
+      await this.land({ from, to, steps, state });
     });
   }
 }

@@ -14,6 +14,7 @@ import { MergeQueue } from "../landing/merge-queue.ts";
 import type { Sandbox } from "../process/sandbox.ts";
 import { note } from "../protocol/notes.ts";
 import { formatDuration, messageOf } from "../text/format.ts";
+import { Refusal } from "../util/errors.ts";
 import { InPlace } from "./in-place.ts";
 import { Isolated, type Isolation } from "./isolated.ts";
 import { holdsUnsavedWork, mendCrashes, newWorkspaceName } from "./recovery.ts";
@@ -25,7 +26,7 @@ import { ParentCalls } from "./writers.ts";
 /** A tree that takes longer than this to look at is not followed, unless the run is isolated. */
 const FIRST_LOOK_MS = 15_000;
 
-export interface WorkspaceWish extends Isolation {
+export interface WorkspaceRequest extends Isolation {
   isIsolated: boolean;
   canWrite: boolean;
 }
@@ -45,20 +46,20 @@ export class Workspaces {
     private readonly tell: (news: string) => void,
   ) {}
 
-  async open(wish: WorkspaceWish): Promise<Workspace> {
-    if (wish.isIsolated) {
-      const workingTree = await this.workingTreeOf(wish.cwd);
-      const pool = await this.checkoutsOf(workingTree, wish.cwd);
+  async open(request: WorkspaceRequest): Promise<Workspace> {
+    if (request.isIsolated) {
+      const workingTree = await this.workingTreeOf(request.cwd);
+      const pool = await this.checkoutsOf(workingTree, request.cwd);
       const { checkSlots } = this;
       const queue =
         this.queues.get(workingTree) ??
         new MergeQueue(new TreeTarget(workingTree), checkSlots, this.gatherMs);
       this.queues.set(workingTree, queue);
-      return Isolated.open({ workingTree, pool, queue, checkSlots }, wish);
+      return Isolated.open({ workingTree, pool, queue, checkSlots }, request);
     }
 
-    const root = wish.canWrite ? repositoryAbove(realpathSync(wish.cwd)) : undefined;
-    return root ? this.inPlace(root, wish.name) : untracked();
+    const root = request.canWrite ? repositoryAbove(realpathSync(request.cwd)) : undefined;
+    return root ? this.inPlace(root, request.name) : untracked();
   }
 
   /**
@@ -84,7 +85,7 @@ export class Workspaces {
   /** Throws, with the cause, outside a repository or without git. */
   workingTreeOf(folder: string): Promise<WorkingTree> {
     const root = repositoryAbove(realpathSync(folder));
-    if (!root) throw new Error(`${folder} is not in a git repository`);
+    if (!root) throw new Refusal(`${folder} is not in a git repository`);
 
     const workingTree = this.workingTrees.get(root) ?? this.createWorkingTree(root);
     this.workingTrees.set(root, workingTree);
