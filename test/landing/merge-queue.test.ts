@@ -201,7 +201,7 @@ exec ${programPath("git")} "$@"`;
       /worker-1 lost.*kept.*\n.*worker-2 lost.*kept/,
     );
     expect(git(world.project, "status", "--short")).toBe("");
-    for (const id of ["worker-1", "worker-2"]) await pi.control("apply", id);
+    for (const id of ["worker-1", "worker-2"]) await pi.command(`/subagents apply ${id}`);
     expect(git(world.project, "status", "--short")).toBe("?? x1\n?? x2\n");
   },
 );

@@ -52,7 +52,8 @@ class Story {
     this.mostRunning = Math.max(this.mostRunning, ++this.running);
     await this.pause();
     // The user saves a file.
-    if (this.editsLeft-- > 0) this.tree = treeOf({ ...filesIn(this.tree), notes: `${this.editsLeft}` });
+    if (this.editsLeft-- > 0)
+      this.tree = treeOf({ ...filesIn(this.tree), notes: `${this.editsLeft}` });
     const hadCompany = this.running-- > 1;
     run.isChecking = false;
     if (signal.aborted) return { kind: "stopped" };
@@ -79,6 +80,7 @@ class Story {
       const change = {
         ...{ key: id, id, files: [file], commands, race, base, text },
         ...{ environment: "", timeoutMs: 0, signal: stop.signal, onWait: () => {} },
+        onCheck: () => {},
         check: (request) => this.check(request, run),
         onLanded: () => {
           for (const other of [run, ...rivals]) other.stop.abort();

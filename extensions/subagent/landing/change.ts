@@ -33,6 +33,8 @@ export interface Change {
   check(request: CheckRequest): Promise<Verdict>;
   /** Says what the change waits for. */
   onWait(reason: string): void;
+  /** Called whenever a check that includes it begins. */
+  onCheck(): void;
   /** Called in the tick in which it lands. */
   onLanded(): void;
 }

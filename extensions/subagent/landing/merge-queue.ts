@@ -254,7 +254,10 @@ export class MergeQueue<Item extends Change> {
       signal,
     };
     const run = async (): ReturnType<Change["check"]> => {
-      for (const change of changes) change.onWait(describeCheck(changes, host.change));
+      for (const change of changes) {
+        change.onCheck();
+        change.onWait(describeCheck(changes, host.change));
+      }
       const began = performance.now();
       const verdict = await host.change.check(request);
       const share = (performance.now() - began) * GATHER_SHARE;

@@ -33,7 +33,7 @@ import type { RunChange } from "./tree-target.ts";
 import type { WorkingTree } from "./working-tree.ts";
 
 /** A run's commands, and its way to run some in its own shell, under its gates. */
-export interface CommandRunner extends Pick<Change, "timeoutMs" | "onWait"> {
+export interface CommandRunner extends Pick<Change, "timeoutMs" | "onWait" | "onCheck"> {
   setup: readonly string[];
   verify: readonly string[];
   run(kind: "setup" | "verify", commands: readonly string[], signal: AbortSignal): Promise<Verdict>;
@@ -190,6 +190,7 @@ export class Isolated {
           await merger.mergeInto(await workingTree.snapshot(await merger.files())),
         );
       if (this.conflicts.length > 0) return { kind: "stopped" };
+      runner.onCheck();
       return this.check(runner, { tree: merger.own.result, commands, timeoutMs, signal });
     }, signal);
   }
@@ -209,6 +210,7 @@ export class Isolated {
       signal: this.isolation.signal,
       check: (request) => this.check(runner, request),
       onWait: runner.onWait,
+      onCheck: runner.onCheck,
       merger,
       verifier,
       operationsAtStart,

@@ -15,6 +15,7 @@ const SUBJECTS = { setup: "setup", verify: "The check" };
 
 export function commandRunner({ work, services, order }: Omit<Submission, "parts">): CommandRunner {
   const { run, plan, limits } = work;
+  const { verify: before } = run.record;
   return {
     setup: plan.setup,
     verify: plan.verify,
@@ -23,6 +24,9 @@ export function commandRunner({ work, services, order }: Omit<Submission, "parts
       new Attempt(work, services).runCommands(orderForCheck(order), kind, commands, signal),
     withDeadline: (timeoutMs, onTimeUp, check) => limits.withDeadline(timeoutMs, onTimeUp, check),
     onWait: (reason) => run.apply({ type: "waiting", reason }),
+    // One answer counts as one attempt, however often it is checked.
+    onCheck: () =>
+      before && run.amend({ verify: { ...before, passed: false, attempts: before.attempts + 1 } }),
   };
 }
 
@@ -33,17 +37,16 @@ export const checkCommands: Check = async (submission) => {
   if (work.plan.verify.length === 0 || isolated?.isToLand) return undefined;
 
   const runner = commandRunner(submission);
+  if (!isolated) runner.onCheck();
   const verdict = isolated
     ? await work.limits.offTheClock(() => isolated.verify(runner))
     : await runner.run("verify", runner.verify, work.run.decided);
   return conflictOf(work.workspace) ?? recordVerdict(work, verdict);
 };
 
-/** One answer counts as one attempt, however often it was checked. */
 export function recordVerdict(work: Work, verdict: Verdict): Objection | undefined {
   const { verify } = work.run.record;
-  const passed = verdict.kind === "passed";
-  if (verify) work.run.amend({ verify: { ...verify, passed, attempts: verify.attempts + 1 } });
+  if (verify && verdict.kind === "passed") work.run.amend({ verify: { ...verify, passed: true } });
 
   const isSetups = verdict.kind === "failed" && !work.plan.verify.includes(verdict.command);
   return objectionTo(work, isSetups ? "setup" : "verify", verdict);
