@@ -119,10 +119,9 @@ test("two changes that pass alone and fail together never both land", async ({ w
   needsSandbox(skip);
   repository(world);
   world.settings({ retries: 0 });
-  tasksAreCommands(world);
-  // Each first check waits for the other's, so both pass before either lands.
-  const meet = `touch ${world.root}/checking-$(ls | grep -v a.txt | head -1); until [ -e ${world.root}/checking-one -a -e ${world.root}/checking-two ]; do sleep 0.02; done`;
-  const verify = `${meet}; touch zz-report; ! test -e one -a -e two`;
+  // Both start from a tree without the other's change.
+  tasksAreCommands(world, () => until(() => world.childRequests.length === 4));
+  const verify = "touch zz-report; ! test -e one -a -e two";
   const { results } = await (await world.start()).delegate({
     tasks: [isolated("touch one"), isolated("touch two")],
     verify,
