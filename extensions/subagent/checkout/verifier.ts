@@ -37,8 +37,8 @@ export class Verifier {
   /** The tracked files that a command has changed, and that were put back. */
   private readonly reverted = { setup: new Set<string>(), check: new Set<string>() };
   private readonly newFolders = new Set<string>();
-  /** What to say of ignored files that another run had changed where the check ran. */
-  private borrowed: string | undefined;
+  /** The run in whose checkout the check passed, and the ignored files that had changed only there. */
+  private host = { id: "", leftBehind: [] as string[] };
   private notRebuilt: string[] = [];
   /** What the last check saw otherwise than it was copied, by this run's doing or by anyone else's. */
   private changedSinceCopy: string[] = [];
@@ -131,16 +131,21 @@ export class Verifier {
     if (host === this) return;
     this.notRebuilt = host.notRebuilt;
     this.reverted.check = new Set(host.reverted.check);
-    const unshared = [...host.leftBehind].filter((name) => !this.leftBehind.has(name));
-    if (unshared.length > 0)
-      this.borrowed = `The check ran in the checkout of ${id}, with its changes to ${namesOf(unshared)}, which git ignores and which do not land.`;
+    this.host = {
+      id,
+      leftBehind: [...host.leftBehind].filter((name) => !this.leftBehind.has(name)),
+    };
   }
 
   /** `changed` are the run's files, and `told` the ignored ones that another note names. */
   notes(commands: readonly string[], changed: string[], told: string[]): Note[] {
-    const { checkout, hasPassed, notRebuilt, reverted } = this;
+    const { checkout, hasPassed, host, notRebuilt, reverted } = this;
     const isTold = coveredBy(told);
-    const left = [...this.leftBehind].filter((name) => !isTold(name));
+    // What `setup` installed for this run's manifest is this run's to mention, wherever it ran.
+    const [installed, foreign] = changed.some(isManifest)
+      ? [host.leftBehind, []]
+      : [[], host.leftBehind];
+    const left = [...this.leftBehind, ...installed].filter((name) => !isTold(name));
     const ifAny = (names: Iterable<string>, text: (list: string) => string): Note[] =>
       namesOf(names) ? [note("loss", text(namesOf(names)))] : [];
 
@@ -150,7 +155,11 @@ export class Verifier {
         [...this.newFolders].filter((name) => this.isEmptyHereOnly(name)),
         (list) => `The check passed with the empty ${list}, and an empty folder does not land.`,
       ),
-      ...(this.borrowed ? [note("loss", this.borrowed)] : []),
+      ...ifAny(
+        foreign,
+        (list) =>
+          `The check ran in the checkout of ${host.id}, with its changes to ${list}, which git ignores and which do not land.`,
+      ),
       ...ifAny(
         notRebuilt,
         (list) =>
