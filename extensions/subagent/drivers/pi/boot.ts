@@ -12,7 +12,7 @@ import type { Boot } from "../driver.ts";
 const HEAP_TUNING = [
   // V8 would let the heap for young objects grow to many times this in a child that is used again.
   "--max-semi-space-size=1",
-  // Each thread that optimises code holds on to memory of its own, about 6 MB in all.
+  // Each thread that optimises code holds on to memory of its own.
   "--no-concurrent-recompilation",
 ];
 
