@@ -93,16 +93,11 @@ export class CheckoutPool {
   private readonly preparing = new WeakMap<PooledCheckout, Promise<unknown>>();
   private readonly closing = new AbortController();
   private made = 0;
-  private isNew = true;
 
   constructor(
     private readonly source: CheckoutSource,
     private readonly original: Original,
-  ) {
-    setImmediate(() => {
-      this.isNew = false;
-    });
-  }
+  ) {}
 
   /**
    * Prepares the checkout that the run at this place in the queue will get. Returns the way into it
@@ -110,11 +105,6 @@ export class CheckoutPool {
    */
   expect(place: number, onReady: () => void): Access | undefined {
     if (this.closing.signal.aborted) return undefined;
-    if (this.isNew) {
-      // While the caller waited for this pool, the run may have started and taken a checkout of its own.
-      setImmediate(onReady);
-      return undefined;
-    }
     const checkout = this.idle[place] ?? this.create();
     if (!this.idle.includes(checkout)) this.idle.push(checkout);
     checkout.onReady = onReady;

@@ -1,7 +1,7 @@
 // Runs git. A file's name need not be UTF-8, so names pass as raw strings: one character a byte.
 
+import { type ExecFileException, execFile } from "node:child_process";
 import { existsSync } from "node:fs";
-import { execa } from "execa";
 import { oneLine } from "../text/format.ts";
 import { debug } from "../util/debug.ts";
 import { Failure } from "../util/errors.ts";
@@ -34,35 +34,54 @@ export interface GitOptions {
   signal?: AbortSignal;
 }
 
-export async function git(
+interface Outcome {
+  error: ExecFileException | null;
+  stdout: string;
+  stderr: string;
+}
+
+/** A run starts dozens of these, and execa would double what each costs pi's own process. */
+async function runGit(
   args: string[],
-  { cwd, env, input = "", mayDisagree, signal }: GitOptions,
-): Promise<string> {
+  { cwd, env, input = "", signal }: GitOptions,
+): Promise<Outcome> {
   const unset = Object.fromEntries(REPOSITORY_VARIABLES.map((name) => [name, undefined]));
+  const options = {
+    cwd,
+    env: { ...process.env, ...unset, LC_ALL: "C", ...env },
+    encoding: "latin1",
+    maxBuffer: Number.POSITIVE_INFINITY,
+    signal,
+  } as const;
+  const outcome = Promise.withResolvers<Outcome>();
+  const child = execFile("git", args, options, (error, stdout, stderr) =>
+    outcome.resolve({ error, stdout, stderr }),
+  );
+  // A git that ends without reading its input says why by its exit code.
+  child.stdin?.on("error", () => {}).end(input, "latin1");
+  // After an abort the outcome comes at once, while git may still be writing.
+  await new Promise((resolve) => child.once("close", resolve));
+  return outcome.promise;
+}
+
+export async function git(args: string[], options: GitOptions): Promise<string> {
+  const { cwd, mayDisagree, signal } = options;
   // Looking must neither write the user's index nor run a program of the repository's.
   const quiet = ["--no-optional-locks", "-c", "core.fsmonitor=false"];
-  const result = await execa("git", [...quiet, ...args], {
-    cwd,
-    env: { ...unset, LC_ALL: "C", ...env },
-    input: typeof input === "string" ? Buffer.from(input, "latin1") : input,
-    encoding: "latin1",
-    stripFinalNewline: false,
-    maxBuffer: Number.POSITIVE_INFINITY,
-    cancelSignal: signal,
-    reject: false,
-  });
+  const began = Date.now();
+  const { error, stdout, stderr } = await runGit([...quiet, ...args], options);
   // Only the subcommand is logged, as other arguments can hold a URL with a password.
   const subcommand = args.find((word) => /^[a-z][a-z-]*$/.test(word));
-  const ms = Math.round(result.durationMs);
-  debug("git %s in %s: exit %s after %d ms", subcommand, cwd, result.exitCode, ms);
-
+  const exit = error ? (error.code ?? error.signal) : 0;
+  debug("git %s in %s: exit %s after %d ms", subcommand, cwd, exit, Date.now() - began);
   signal?.throwIfAborted();
-  const { stdout, stderr, exitCode, code, shortMessage } = result;
+
   // A setting can make git warn at every start, so only an error turns the answer into a failure.
-  const disagrees = exitCode === 1 && (stdout !== "" || !/^(error|fatal):/m.test(stderr));
-  if (exitCode === 0 || (mayDisagree && disagrees)) return stdout;
+  const disagrees = error?.code === 1 && (stdout !== "" || !/^(error|fatal):/m.test(stderr));
+  if (!error || (mayDisagree && disagrees)) return stdout;
 
   const missing = existsSync(cwd) ? "git is not installed" : `${cwd} is gone`;
-  const complaint = `git failed: ${oneLine(shownName(stderr) || (shortMessage ?? ""), 400)}`;
-  throw new Failure("ERR_DELEGATE_GIT", code === "ENOENT" ? missing : complaint, { cause: result });
+  const complaint = `git failed: ${oneLine(shownName(stderr) || error.message, 400)}`;
+  const message = error.code === "ENOENT" ? missing : complaint;
+  throw new Failure("ERR_DELEGATE_GIT", message, { cause: error });
 }
