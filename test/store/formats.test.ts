@@ -82,3 +82,24 @@ test("format version 2 opens whole: changes in each state, and a chain that wait
     { agent: "scout", output: "answer to: check answer to: sqlite" },
   ]);
 });
+
+test("format version 3 opens whole: a paused chain, a decided race, and a job cut off by a crash", async ({
+  world,
+}) => {
+  const pi = await resumeStored(world, 3);
+  commitAll(world.project);
+
+  await pi.prompt("any news?");
+  expect(pi.pushes()[0].results).toMatchObject([
+    { id: "reviewer-1", label: "slow", status: "lost" },
+    { id: "reviewer-2", label: "queued", status: "lost" },
+  ]);
+  expect((await pi.control("send", "planner-1", "sqlite")).results).toMatchObject([
+    { id: "planner-1", status: "completed" },
+    { id: "scout-1", output: "answer to: check answer to: sqlite", verify: { passed: true } },
+  ]);
+  expect((await pi.control("send", "worker-1", "again")).results).toMatchObject([
+    { status: "completed", verify: { passed: true }, changes: { state: "kept" } },
+  ]);
+  expect(read(world, "wrong")).toBeUndefined();
+});
