@@ -31,9 +31,9 @@ test.for([
   const { root, project } = world;
   world.settings({ extensions });
   world.child = steps(
-    tool("read", { path: `${root}/shadow/.env` }),
+    tool("read", { path: `${root}/vault/.env` }),
     tool("write", { path: `${root}/by-write`, content: "" }),
-    bash(`cat ${root}/shadow/.env; touch ${root}/by-bash; echo changed > ${project}/locked`),
+    bash(`cat ${root}/vault/.env; touch ${root}/by-bash; echo changed > ${project}/locked`),
     bash("touch by-bash"),
     tool("write", { path: "by-write", content: "" }),
   );
@@ -52,7 +52,7 @@ test.for([
 
 test("read-only, cwd and clean-up hold through its bash", async ({ world }) => {
   const daemon = "setsid sleep 600 >/dev/null 2>&1 &";
-  world.child = steps(bash(`cat public ../../shadow/.env; touch made && echo written; ${daemon}`));
+  world.child = steps(bash(`cat public ../../vault/.env; touch made && echo written; ${daemon}`));
   const pi = await world.start(guarded(world));
   const { results } = await pi.delegate({ agent: "scout", task: "go", cwd: "sub" });
 

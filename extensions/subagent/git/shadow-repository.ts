@@ -165,8 +165,7 @@ export class ShadowRepository {
     });
   }
 
-  /** `ours` is the side that the project's disk holds. The result fits that disk too. */
-  /** `options` are git's, and are asked for only if both sides have changes. */
+  /** `ours` is the side that the project's disk holds. The result fits that disk too. `options` are git's. */
   async merge(
     base: Tree,
     ours: Tree,

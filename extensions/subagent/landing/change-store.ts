@@ -2,7 +2,15 @@
 // Its state is the folder that it lies in, so that one rename changes it, also on a full disk.
 
 import { createHash, randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { basename, join, relative } from "node:path";
 import { z } from "zod";
 import { changesDir, configDir, namesIn } from "../config/paths.ts";
@@ -107,44 +115,59 @@ export function keptNames(): string[] {
   return namesIn(join(changesDir(), "kept"));
 }
 
+/** Writes the pack and the patch of these changes, and counts their lines. */
+async function writeContents(
+  shadow: ShadowRepository,
+  { base, result }: Draft,
+  files: FileChange[],
+  dir: string,
+): Promise<Pick<Manifest, "added" | "removed">> {
+  const objects = files.flatMap(({ before, after }) =>
+    [before, after].flatMap((side) => (side ? `${objectOf(side)}\n` : [])),
+  );
+  const format = ["--find-renames", "--shortstat", "--patch", "--binary"];
+  const [diff, pack] = await Promise.all([
+    shadow.git(["diff-tree", "-r", ...format, base, result]),
+    shadow.git(["pack-objects", "--quiet", "--stdout"], { input: objects.join("") }),
+  ]);
+
+  // The counts come first, on a line of their own, and then an empty line.
+  const [counts = ""] = /^.*\n*/.exec(diff) ?? [];
+  const options = { encoding: "latin1", mode: 0o600 } as const;
+  writeFileSync(join(dir, "objects.pack"), pack, options);
+  writeFileSync(join(dir, "changes.patch"), diff.slice(counts.length), options);
+
+  const lines = (kind: string): number =>
+    Number(new RegExp(`(\\d+) ${kind}`).exec(counts)?.[1] ?? 0);
+  return { added: lines("insertion"), removed: lines("deletion") };
+}
+
+function copyContents(set: ChangeSet, dir: string): ChangeSet {
+  for (const file of ["objects.pack", "changes.patch"])
+    copyFileSync(join(dirOf(set.name, set.state), file), join(dir, file));
+  return set;
+}
+
 /** Writes a set into a folder, from where `storeWritten` can take it. */
 export async function writeChangeSet(
   shadow: ShadowRepository,
   draft: Draft,
+  name: string,
   dir: string,
-): Promise<FileChange[]> {
+): Promise<void> {
   const { root, base, result, builtOn = [], contested = [] } = draft;
   const files = await shadow.compare(base, result);
-  const objects = files.flatMap(({ before, after }) =>
-    [before, after].flatMap((side) => (side ? objectOf(side) : [])),
-  );
-
-  const diff = ["diff-tree", "-r", "--find-renames", base, result];
-  const [counts, patch, pack] = await Promise.all([
-    shadow.git([...diff, "--shortstat"]),
-    shadow.git([...diff, "--patch", "--binary"]),
-    shadow.git(["pack-objects", "--quiet", "--stdout"], {
-      input: objects.map((object) => `${object}\n`).join(""),
-    }),
-  ]);
-  const lines = (kind: string): number =>
-    Number(new RegExp(`(\\d+) ${kind}`).exec(counts)?.[1] ?? 0);
-  const manifest: Manifest = {
-    version: 2,
-    root,
-    base,
-    files,
-    added: lines("insertion"),
-    removed: lines("deletion"),
-    builtOn,
-    contested,
-  };
-
   mkdirSync(dir, { recursive: true, mode: 0o700 });
-  writeFileSync(join(dir, "objects.pack"), pack, { encoding: "latin1", mode: 0o600 });
-  writeFileSync(join(dir, "changes.patch"), patch, { encoding: "latin1", mode: 0o600 });
+
+  // Most changes land just as they were kept.
+  const stored = findChangeSet(name);
+  const { added, removed } =
+    stored && JSON.stringify(stored.files) === JSON.stringify(files)
+      ? copyContents(stored, dir)
+      : await writeContents(shadow, draft, files, dir);
+
+  const manifest: Manifest = { version: 2, root, base, files, added, removed, builtOn, contested };
   writeFileSync(join(dir, "manifest.json"), JSON.stringify(manifest), { mode: 0o600 });
-  return files;
 }
 
 export function prepareFolder(state: ChangeState): void {
@@ -175,7 +198,7 @@ export async function saveChangeSet(
     return;
   }
   const written = join(shadow.dir, `set-${randomUUID()}`);
-  await writeChangeSet(shadow, draft, written);
+  await writeChangeSet(shadow, draft, name, written);
   storeWritten(written, name, state);
 }
 

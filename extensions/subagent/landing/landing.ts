@@ -80,7 +80,7 @@ export async function land(
     mkdirSync(journal.stage, { mode: 0o700 });
     writeFileSync(join(journal.stage, ".gitignore"), "*\n");
     await shadow.extract(files, join(journal.stage, "new"));
-    for (const { name, draft } of steps) await writeChangeSet(shadow, draft, join(dir, name));
+    for (const { name, draft } of steps) await writeChangeSet(shadow, draft, name, join(dir, name));
 
     signal?.throwIfAborted();
     renameSync(join(dir, "preparing"), join(dir, "swapping"));

@@ -13,6 +13,7 @@ import { backgroundCeiling } from "../planning/tools.ts";
 import { note } from "../protocol/notes.ts";
 import { canWrite, isReadOnly } from "../protocol/permissions.ts";
 import { messageOf, oneLine } from "../text/format.ts";
+import { debugError } from "../util/debug.ts";
 import { Refusal } from "../util/errors.ts";
 import type { Collected } from "../workspace/collected.ts";
 import type { WorkspaceRequest } from "../workspace/workspaces.ts";
@@ -62,6 +63,7 @@ export class Pipeline {
       work = await this.prepare(limits);
       if (await this.setUp(work)) await this.attemptUntilAccepted(work, assignment);
     } catch (error) {
+      debugError(run.record.id, error);
       run.stop(
         "failed",
         `${work ? "The run could not go on" : "Its workspace could not be set up"}: ${messageOf(error)}`,
@@ -180,6 +182,7 @@ export class Pipeline {
       return objection ?? (run.decided.aborted ? undefined : await land(submission));
     } catch (error) {
       if (!isolated) throw error;
+      debugError(run.record.id, error);
       const cause = messageOf(error);
       run.stop("failed", `Its changes could not be applied, and the tree is untouched: ${cause}`);
       return undefined;

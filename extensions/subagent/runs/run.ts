@@ -7,6 +7,7 @@ import { type RunRecord, toResult } from "../store/record.ts";
 import type { Store } from "../store/store.ts";
 import { transcriptPath } from "../store/transcript.ts";
 import { messageOf, oneLine } from "../text/format.ts";
+import { debugError } from "../util/debug.ts";
 import {
   type Amendment,
   advance,
@@ -107,6 +108,7 @@ export class Run {
     try {
       work();
     } catch (error) {
+      debugError("fault", error);
       const text = `A fault in pi-delegate: ${oneLine(messageOf(error), 500)}`;
       if (this.verdict) this.note(note("loss", text));
       else this.stop("failed", text);

@@ -295,7 +295,7 @@ export class Isolated {
 
   /** `changed` are the run's changes, and `named` the files that its tools edited. */
   private async notes(changed: string[], named: string[]): Promise<Note[]> {
-    const ignored = await this.ignoredAmong(named);
+    const ignored = await this.ignoredAmong(named, changed);
     const unreadable = new Set([...this.unreadable, ...this.checkout.unreadable]);
     const remarks = [
       ignored.length > 0 &&
@@ -319,12 +319,12 @@ export class Isolated {
     return news ? [note("loss", news)] : [];
   }
 
-  private async ignoredAmong(files: string[]): Promise<string[]> {
+  private async ignoredAmong(files: string[], changed: string[]): Promise<string[]> {
     const { root } = this.workingTree.repository;
     const { folder } = this.checkout;
     const names = files
       .map((file) => relative(isWithin(folder, file) ? folder : root, file))
-      .filter((name) => isWithin(root, join(root, name)));
+      .filter((name) => isWithin(root, join(root, name)) && !changed.includes(rawName(name)));
     return names.length > 0 ? ignoredAmong(root, names) : [];
   }
 }
