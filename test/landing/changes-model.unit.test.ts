@@ -134,7 +134,7 @@ test("the tree is always what the model says, and nobody's work is lost", async 
       const isEmpty = set.before.every((was, cell) => was === set.after[cell]);
       await workspace.save();
       const runner = { setup: [], verify: [], timeoutMs: 0, onWait: () => {} };
-      const run = { id: set.name, environment: "", onLanded: () => {} };
+      const run = { id: set.name, askedForAt: 0, environment: "", onLanded: () => {} };
       const accepted = !workspace.isToLand || (await workspace.land(runner, run)).kind === "landed";
       await workspace.collect([]);
       expect(accepted).toBe(isEmpty || runs[index].fate === "keep" || move(set, "applied"));

@@ -72,6 +72,36 @@ test("one bad change costs the others no retry, and each passes its own command"
   expect(git(world.project, "status", "--short")).toBe("?? one\n?? three\n");
 });
 
+test.for([
+  ["what it built", "touch test-bad", { verify: "cp test-* dist; [ ! -e dist/test-bad ]" }],
+  [
+    "a failed install",
+    "echo bad > package.json",
+    {
+      setup: "rm -f dist/tool; grep sound package.json && touch dist/tool",
+      verify: "[ -e dist/tool ]",
+    },
+  ],
+])(
+  "a bad change does not fail the one whose checkout it was tried in, by %s",
+  async ([, bad, commands], { world }) => {
+    repository(world, { ".gitignore": "dist/\n", "package.json": "sound\n" });
+    world.write("dist/old", "");
+    world.settings({ retries: 0 });
+    gatherAll(world);
+    // The last to arrive lends its checkout.
+    const pi = await local(world);
+    const isWaiting = async () => (await pi.command("/subagents list")).includes("waits to land");
+    tasksAreCommands(world, (task) => task.includes("sound") && until(isWaiting));
+
+    const outcome = await pi.delegate({
+      tasks: [isolated(bad), isolated("touch test-sound")],
+      ...commands,
+    });
+    expect(statuses(outcome)).toEqual(["failed", "completed"]);
+  },
+);
+
 test("waiting is off the clock, and a check that hangs stops only the run at fault", async ({
   world,
 }) => {
@@ -154,18 +184,22 @@ test.for([
   repository(world);
   const side = git(world.project, "commit-tree", "-p", "HEAD", "-m", "side", "HEAD^{tree}");
   git(world.project, "branch", "side", side.trim());
+  world.settings({ maxParallel: 1 });
   tasksAreCommands(world, (task) => {
     if (task.includes("late")) begin(world, command);
   });
   const pi = await local(world);
 
-  expect((await pi.delegate(isolated("touch late"))).results).toMatchObject([
-    {
+  const { results } = await pi.delegate({
+    tasks: [isolated("touch late"), isolated("touch queued")],
+  });
+  expect(results).toMatchObject(
+    Array(2).fill({
       status: "failed",
       error: expect.stringContaining(`begun a ${name}`),
       changes: { state: "kept" },
-    },
-  ]);
+    }),
+  );
   await pi.delegate(isolated("touch during"));
   expect([read(world, "late"), read(world, "during")]).toEqual([undefined, ""]);
 });

@@ -80,7 +80,8 @@ class Story {
       const change = {
         ...{ key: id, id, files: [file], commands, race, base, text },
         ...{ environment: "", timeoutMs: 0, signal: stop.signal, onWait: () => {} },
-        onCheck: () => {},
+        checks: 0,
+        onCheck: () => change.checks++,
         check: (request) => this.check(request, run),
         onLanded: () => {
           for (const other of [run, ...rivals]) other.stop.abort();
@@ -142,7 +143,7 @@ test("whatever the order, only what has passed lands, and only a change at fault
       for (const { changes, tree } of story.landings) {
         const { outranCheck } = story.outcomes.get(changes[0].id).at(-1);
         if (outranCheck) seen.add("outran");
-        if (outranCheck) expect(edits).toBeGreaterThan(2);
+        for (const change of outranCheck ? changes : []) expect(change.checks).toBeGreaterThan(2);
         if (changes.length > 1) seen.add("batch");
         for (const command of outranCheck ? [] : changes.flatMap(({ commands }) => commands)) {
           const proves = (check) => check.passed && check.commands.includes(command);

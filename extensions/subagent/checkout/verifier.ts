@@ -1,7 +1,7 @@
 // Runs `setup` and `verify` in a checkout so that they judge the files that would land, and keeps
 // track of every reason to doubt that they did.
 
-import { existsSync, lstatSync, readdirSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, unlinkSync } from "node:fs";
 import { onDisk } from "../git/git.ts";
 import { coveredBy, foldersAbove } from "../git/repository.ts";
 import type { ShadowRepository, Tree } from "../git/shadow-repository.ts";
@@ -29,8 +29,10 @@ export class Verifier {
   /** The ignored files that the checkout began with, and all that `setup` has made. None of it lands. */
   readonly excluded: string[];
   private hasPassed = false;
-  /** The tree that `setup` last ran on. */
-  private setUpFor: Tree;
+  /** The tree that `setup` last ran on. Unset if it failed or was stopped, and may have left half an install. */
+  private setUpFor: Tree | undefined;
+  /** The tree of the last check, and the ignored files that checks have made. */
+  private checked: { tree: Tree; output: Set<string> } | undefined;
   private work: { began: number; excluded: string[] } | undefined;
   /** The ignored files and folders that the child, or `setup` for its sake, has changed. */
   private readonly leftBehind = new Set<string>();
@@ -55,6 +57,7 @@ export class Verifier {
 
   /** The checkout holds `tree`, before and after. */
   async setUp(tree: Tree, setup: Judge): Promise<boolean> {
+    this.setUpFor = undefined;
     const isReady = await setup();
     // They stay for the child and the check, as installed packages that git does not ignore must.
     for (const name of await this.checkout.newFiles()) this.excluded.push(name);
@@ -98,10 +101,27 @@ export class Verifier {
     for (const name of folders) this.newFolders.add(name);
   }
 
-  /** The checkout holds `tree`, before and after. */
+  /**
+   * Shows another tree after a check. Build tools leave the output of a source that is gone, so that
+   * of a rejected change in the same batch would otherwise pass or fail the next check.
+   */
+  async show(tree: Tree): Promise<void> {
+    const { checkout, checked, shadow } = this;
+    const changes = checked ? await shadow.compare(checked.tree, tree) : [];
+    if (checked && changes.some(({ after }) => !after)) {
+      for (const name of checked.output)
+        unlessUnreadable(() => unlinkSync(onDisk(checkout.folder, name)));
+      this.checked = undefined;
+    }
+    await checkout.show(tree);
+  }
+
+  /** The checkout holds `tree` afterwards. */
   async passes(tree: Tree, { setup, verify }: Commands & { verify: Judge }): Promise<boolean> {
     this.hasPassed = false;
-    if (setup && (await this.changedBetween(this.setUpFor, tree)).some(isManifest)) {
+    await this.show(tree);
+    const { setUpFor } = this;
+    if (setup && (!setUpFor || (await this.changedBetween(setUpFor, tree)).some(isManifest))) {
       this.beginWork();
       const isReady = await this.setUp(tree, setup);
       await this.endWork();
@@ -112,6 +132,7 @@ export class Verifier {
     const restore = this.checkout.copy.hardcodedPaths.setAside(this.changedSinceCopy);
     this.reverted.check.clear();
     this.notRebuilt = [];
+    const began = Date.now();
     this.hasPassed = await verify();
     const missed = restore();
     await this.putBack(tree, this.reverted.check);
@@ -122,6 +143,7 @@ export class Verifier {
       this.hasPassed = await verify();
       await this.putBack(tree, this.reverted.check);
     }
+    await this.noteOutput(tree, began);
     return this.hasPassed;
   }
 
@@ -178,6 +200,19 @@ export class Verifier {
         (list) => `setup changed ${list}. That was thrown away, and does not land.`,
       ),
     ];
+  }
+
+  /** A file that the check only changed, such as a database, may be none that it can make again. */
+  private async noteOutput(tree: Tree, began: number): Promise<void> {
+    const { checkout } = this;
+    const isIgnored = coveredBy(checkout.ignored);
+    const isNew = (name: string): boolean =>
+      (unlessUnreadable(() => lstatSync(onDisk(checkout.folder, name)).birthtimeMs) ?? 0) >= began;
+
+    const output = this.checked?.output ?? new Set<string>();
+    for (const name of (await checkout.copy.changedSince(began)).files)
+      if (isIgnored(name) && (isNew(name) || isCache(checkout, name))) output.add(name);
+    this.checked = { tree, output };
   }
 
   /** What a command writes is no part of the run's changes. */

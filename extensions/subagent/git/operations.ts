@@ -17,14 +17,14 @@ const BISECT = ["bisect", "BISECT_START"] as const;
 
 export interface Operation {
   name: string;
-  /** Tells it from a later one of the same kind. */
-  identity: string;
+  since: number;
 }
 
 export function operationsUnderWay({ gitDir }: Repository): Operation[] {
   const found = ([name, mark]: readonly [string, string]): Operation[] => {
     const stats = statSync(join(gitDir, mark), { throwIfNoEntry: false });
-    return stats ? [{ name, identity: `${mark} ${stats.ino} ${stats.birthtimeMs}` }] : [];
+    // Some disks do not say when a file was made.
+    return stats ? [{ name, since: stats.birthtimeMs || stats.mtimeMs }] : [];
   };
   return [...MARKS.flatMap(found).slice(0, 1), ...found(BISECT)];
 }

@@ -1,6 +1,7 @@
 // Chooses the changes that are checked together. While checks pass, that is all that wait. A batch
 // that fails is halved until the change that fails on its own is found, as bors does it.
 
+import { isDeepStrictEqual } from "node:util";
 import { shownName } from "../git/git.ts";
 import type { Change, Verdict } from "./change.ts";
 
@@ -9,12 +10,11 @@ const MEMORY = 16;
 
 function mayShareCheck(first: Change, other: Change, batch: Change[]): boolean {
   const isRival = other.race !== undefined && batch.some(({ race }) => race === other.race);
-  // Batching commands that all differ would save nothing, and a failure would repeat them all.
-  const hasCommonCommand =
-    first.commands.length + other.commands.length === 0 ||
-    (first.environment === other.environment &&
-      other.commands.some((command) => first.commands.includes(command)));
-  return hasCommonCommand && !isRival;
+  // Different commands could help or hinder each other, so each list is a check of its own.
+  const hasSameCheck =
+    isDeepStrictEqual(first.commands, other.commands) &&
+    (first.commands.length === 0 || first.environment === other.environment);
+  return hasSameCheck && !isRival;
 }
 
 export class Batcher<Item extends Change> {

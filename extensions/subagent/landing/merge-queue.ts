@@ -179,7 +179,10 @@ export class MergeQueue<Item extends Change> {
       );
       if (chosen.length === 0) return;
 
-      const entries = free.filter(({ change }) => chosen.includes(change));
+      // One that will land whatever the user edits must not take along one that still has repeats.
+      const wanted = free.filter(({ change }) => chosen.includes(change));
+      const onLastTry = wanted.filter(({ overtaken }) => overtaken >= MOST_REPEATS);
+      const entries = onLastTry.length > 0 ? onLastTry : wanted;
       const batch = await this.mergeBatch(entries, underWay, round);
       if (batch) stack.push(batch);
     }
@@ -249,7 +252,7 @@ export class MergeQueue<Item extends Change> {
     const signal = AbortSignal.any([cancel.signal, ...changes.map((change) => change.signal)]);
     const request = {
       tree,
-      commands: [...new Set(changes.flatMap(({ commands }) => commands))],
+      commands: host.change.commands,
       timeoutMs: limits.length > 0 ? Math.min(...limits) : 0,
       signal,
     };
@@ -274,8 +277,7 @@ export class MergeQueue<Item extends Change> {
   private blame({ entries, host, base, tree }: Batch<Item>, checked: Checked): void {
     const { verdict, hadCompany } = checked;
     if (entries.length > 1) {
-      const isHosts = verdict.kind === "failed" && host.change.commands.includes(verdict.command);
-      this.lastFailure = isHosts ? { ...checked, host, tree } : undefined;
+      this.lastFailure = verdict.kind === "failed" ? { ...checked, host, tree } : undefined;
       this.batcher.noteFailure(
         entries.map(({ change }) => change),
         verdict,

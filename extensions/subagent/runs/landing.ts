@@ -17,6 +17,7 @@ export async function land(submission: Submission): Promise<Objection | undefine
   const outcome = await limits.offTheClock(() =>
     isolated.land(commandRunner(submission), {
       id: run.record.id,
+      askedForAt: run.record.createdAt,
       environment: JSON.stringify([plan.role.name, plan.cwd, plan.setup, plan.boot, plan.sandbox]),
       race: plan.task.race ? run.record.job : undefined,
       onLanded: () => {

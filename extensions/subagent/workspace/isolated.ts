@@ -9,7 +9,6 @@ import type { Drift } from "../checkout/git/drift.ts";
 import { Verifier } from "../checkout/verifier.ts";
 import { isWithin } from "../config/paths.ts";
 import { rawName, shownName } from "../git/git.ts";
-import { type Operation, operationsUnderWay } from "../git/operations.ts";
 import { ignoredAmong } from "../git/repository.ts";
 import type { Tree } from "../git/shadow-repository.ts";
 import type { Change, CheckRequest, Outcome, Verdict } from "../landing/change.ts";
@@ -88,7 +87,6 @@ export class Isolated {
     private readonly shared: Shared,
     private readonly checkout: PooledCheckout,
     private readonly isolation: Isolation,
-    private readonly operationsAtStart: Operation[],
     merger: Merger,
     start: Tree,
   ) {
@@ -103,7 +101,6 @@ export class Isolated {
   static async open(shared: Shared, isolation: Isolation): Promise<Isolated> {
     const { workingTree, pool } = shared;
     const { builtOn, earlier, signal } = isolation;
-    const operations = operationsUnderWay(workingTree.repository);
     const checkout = pool.take();
     checkout.onReady = () => checkout.access && isolation.onAccess(checkout.access);
     checkout.onReady();
@@ -116,7 +113,7 @@ export class Isolated {
         ? await unpack(workingTree.shadow, earlier, now, false)
         : { base: now, result: now };
       await checkout.show(await merger.mergeInto(now), signal);
-      return new Isolated(shared, checkout, isolation, operations, merger, start);
+      return new Isolated(shared, checkout, isolation, merger, start);
     } catch (error) {
       await checkout.remove();
       throw error;
@@ -198,9 +195,9 @@ export class Isolated {
   /** After a conflict or a failed check, the checkout holds the changes merged with the tree. */
   async land(
     runner: CommandRunner,
-    run: Pick<Change, "id" | "environment" | "race" | "onLanded">,
+    run: Pick<RunChange, "id" | "askedForAt" | "environment" | "race" | "onLanded">,
   ): Promise<Outcome<RunChange>> {
-    const { checkout, merger, verifier, operationsAtStart } = this;
+    const { merger, verifier } = this;
     const outcome = await this.shared.queue.submit({
       ...run,
       key: this.isolation.name,
@@ -213,11 +210,10 @@ export class Isolated {
       onCheck: runner.onCheck,
       merger,
       verifier,
-      operationsAtStart,
     });
 
     if (outcome.kind === "conflict" || outcome.kind === "rejected")
-      await checkout.show(await merger.mergeInto(outcome.base));
+      await verifier.show(await merger.mergeInto(outcome.base));
     if (outcome.kind === "landed" && runner.verify.length > 0) {
       this.outranCheck = outcome.outranCheck;
       verifier.passedIn(outcome.checkedIn.verifier, outcome.checkedIn.id);
@@ -262,7 +258,7 @@ export class Isolated {
     const check = async (): Promise<Verdict> => {
       // A read-only run's checkout is thrown away, and is never captured.
       if (this.isolation.fate === "drop") await verify();
-      else await this.checkout.show(tree).then(() => this.verifier.passes(tree, { setup, verify }));
+      else await this.verifier.passes(tree, { setup, verify });
       return verdict.kind === "stopped" && timeUp.signal.aborted ? { kind: "timed_out" } : verdict;
     };
     return runner.withDeadline(timeoutMs, () => timeUp.abort(), check);

@@ -1,7 +1,7 @@
 // The user's working tree, as the place where the merge queue lands changes.
 
 import type { Verifier } from "../checkout/verifier.ts";
-import { type Operation, operationsUnderWay } from "../git/operations.ts";
+import { operationsUnderWay } from "../git/operations.ts";
 import type { Tree } from "../git/shadow-repository.ts";
 import type { Change, Merged, Target } from "../landing/change.ts";
 import type { Merger } from "./merger.ts";
@@ -11,8 +11,8 @@ import type { WorkingTree } from "./working-tree.ts";
 export interface RunChange extends Change {
   merger: Merger;
   verifier: Verifier;
-  /** What git was in the middle of when the run began. The run may be there to help with that. */
-  operationsAtStart: Operation[];
+  /** The run may be there to help with what git was in the middle of at that time. */
+  askedForAt: number;
 }
 
 export class TreeTarget implements Target<RunChange> {
@@ -29,11 +29,9 @@ export class TreeTarget implements Target<RunChange> {
     return conflicts.length === 0 ? tree : undefined;
   }
 
-  refusal({ operationsAtStart }: RunChange): string | undefined {
-    const begun = operationsUnderWay(this.tree.repository).find(
-      ({ identity }) => !operationsAtStart.some((earlier) => earlier.identity === identity),
-    );
-    return begun && `the user has begun a ${begun.name} since the run started`;
+  refusal({ askedForAt }: RunChange): string | undefined {
+    const begun = operationsUnderWay(this.tree.repository).find(({ since }) => since > askedForAt);
+    return begun && `the user has begun a ${begun.name} since the run was asked for`;
   }
 
   exclusively<Result>(work: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
