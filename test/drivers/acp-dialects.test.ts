@@ -1,7 +1,7 @@
 // What the real agents of test/agents were seen to do, played by a scripted one.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { Permissions } from "../../extensions/subagent/drivers/acp/permissions.ts";
+import { PermissionRequests } from "../../extensions/subagent/drivers/acp/permissions.ts";
 import { commitAll, expect, fixture, needsSandbox, test, timesSeen, until } from "../harness.ts";
 
 const logOf = (world) => join(world.root, "requests.jsonl");
@@ -284,13 +284,13 @@ test("gates are given the project's paths for an agent in a checkout", async ({ 
 test("a yes does not count once the run is stopped, or has lost the tool", async () => {
   const refusalAfter = (meanwhile) => {
     const run = new AbortController();
-    const job = { tools: { deny: [] }, detours: [], origin: { gates: false } };
-    const order = { role: {}, boot: { cwd: "/" }, job, signal: run.signal };
+    const config = { tools: { deny: [] }, detours: [], origin: { gates: false } };
+    const order = { role: {}, boot: { cwd: "/" }, config, signal: run.signal };
     const askUser = async () => {
       meanwhile({ run, permissions });
       return true;
     };
-    const permissions = new Permissions(order, { askUser });
+    const permissions = new PermissionRequests(order, { askUser });
     return permissions.refusalOf({ kind: "execute", title: "ls" });
   };
 

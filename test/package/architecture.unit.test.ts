@@ -12,7 +12,8 @@ test("every file and every name in the architecture page exists", () => {
   const isThere = (path) => [SOURCE, "."].some((folder) => existsSync(join(ROOT, folder, path)));
   expect(paths.filter((path) => !isThere(path))).toEqual([]);
 
-  const source = filesBelow(join(ROOT, SOURCE))
+  const source = [SOURCE, "test/invariants", "test/rig"]
+    .flatMap((folder) => filesBelow(join(ROOT, folder)))
     .map((file) => read(file.slice(ROOT.length)))
     .join();
   const names = quoted.filter((name) => /^[A-Za-z_]+$/.test(name) && /[A-Z]/.test(name));

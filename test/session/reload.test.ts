@@ -52,7 +52,7 @@ test("after an update, one version serves at a time, in the parent and in its ch
   await until(() => world.childRequests.length === 1);
 
   update("delivery/report.ts", "}] $", "}] NEW $");
-  update("child/persona.ts", "= job.guidance", '= "NEW BRIDGE"');
+  update("child/persona.ts", "= config.guidance", '= "NEW BRIDGE"');
   expect(await versions()).toEqual([false, false]);
   await pi.command("/again");
   expect(await versions()).toEqual([false, false]);

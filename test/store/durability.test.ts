@@ -179,7 +179,7 @@ test.for(Object.keys(CRASH_POINTS))(
     const pi = await world.start({ session: true, args: ["-e", killer] });
     await pi.delegate(background);
     answer.open();
-    if (!hook) await until(() => records(world)[0].status === "completed").then(() => pi.crash());
+    if (!hook) await until(() => records(world)[0]?.status === "completed").then(() => pi.crash());
     await pi.exited;
 
     for (const _resume of [1, 2]) {

@@ -13,7 +13,7 @@ import { messageOf, oneLine } from "../../text/format.ts";
 import { type Child, failure, type Listener, type Order, type Outcome } from "../driver.ts";
 import { MAX_LINE_BYTES } from "../pi/event-lines.ts";
 import { chooseAskingMode, chooseModelAndLevel } from "./options.ts";
-import { Permissions, respond } from "./permissions.ts";
+import { PermissionRequests, respond } from "./permissions.ts";
 import { openSession, type Session, steerTurn } from "./session.ts";
 import { AcpUpdateReader } from "./updates.ts";
 
@@ -35,7 +35,7 @@ export interface AcpSetup {
 export class AcpConversation implements Child {
   readonly outcome: Promise<Outcome>;
   private readonly crashed: Promise<Outcome>;
-  private readonly permissions: Permissions;
+  private readonly permissions: PermissionRequests;
   private readonly prompted = Promise.withResolvers<Session>();
   private readonly broken = Promise.withResolvers<Outcome>();
   /** Unset until the prompt is sent, since loading a session replays its old messages. */
@@ -43,7 +43,7 @@ export class AcpConversation implements Child {
   private cancelTurn: (() => Promise<void>) | undefined;
 
   constructor(private readonly setup: AcpSetup) {
-    this.permissions = new Permissions(setup.order, setup.listener);
+    this.permissions = new PermissionRequests(setup.order, setup.listener);
     this.crashed = setup.process.exited.then((ending) =>
       this.failed(`${ending}, and never answered`),
     );

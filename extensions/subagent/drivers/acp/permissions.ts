@@ -17,7 +17,7 @@ import { asPiCalls, type PiCall } from "./pi-calls.ts";
 const HARMLESS: ToolKind[] = ["read", "search", "think", "fetch"];
 const MAPPED_TOOLS = ["read", "edit", "write", "bash"];
 
-export class Permissions {
+export class PermissionRequests {
   private tools: ToolPolicy;
 
   constructor(
