@@ -9,7 +9,7 @@ import { ROOT } from "../rig/world.ts";
 import { examples, read } from "./pages.ts";
 
 test("the example calls run, and their results fit the output schema", async ({ world }) => {
-  repository(world);
+  repository(world, { "package.json": { scripts: { test: "true" } } });
   const pi = await world.local(withoutBubblewrap(world));
   for (const text of examples("json subagent")) {
     const outcome = await pi.delegate(JSON.parse(text));

@@ -29,7 +29,7 @@ export class Prestart {
   private timer: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly around: PlanningContext & { drivers: Drivers; workspaces: Workspaces },
+    private readonly context: PlanningContext & { drivers: Drivers; workspaces: Workspaces },
     private readonly supervisor: Supervisor,
   ) {
     supervisor.observe((_run, { type }) => {
@@ -70,7 +70,7 @@ export class Prestart {
   /** The review waits for a timer, so that runs which are starting take their spares first. */
   reviewSoon(): void {
     const isIdle = !this.expectsWork && this.supervisor.live().length === 0;
-    if (isIdle && !this.around.drivers.hasSpares) return;
+    if (isIdle && !this.context.drivers.hasSpares) return;
     this.timer ??= setTimeout(() => {
       this.timer = undefined;
       void this.review();
@@ -78,10 +78,10 @@ export class Prestart {
   }
 
   private async review(): Promise<void> {
-    const { host, drivers } = this.around;
+    const { host, drivers } = this.context;
     await host.ready;
     try {
-      const ahead = await this.inCheckouts(this.expectsWork ? this.expectedChildren() : []);
+      const ahead = await this.childrenAhead();
       const { prestart } = loadSettings().settings;
       const underWay = this.supervisor
         .expectedChildren()
@@ -96,17 +96,18 @@ export class Prestart {
   }
 
   /** Leaves out those whose checkout is not ready yet. */
-  private async inCheckouts(wanted: Wanted[]): Promise<Expected[]> {
-    const folders = wanted.flatMap(({ isolatedIn }) => isolatedIn ?? []);
-    if (folders.length === 0) return wanted;
+  private async childrenAhead(): Promise<Expected[]> {
+    const { sandbox, workspaces } = this.context;
+    const foldersOf = (all: Wanted[]): string[] =>
+      all.flatMap(({ isolatedIn }) => isolatedIn ?? []);
+    const atFirst = this.expectedChildren();
+    if (foldersOf(atFirst).length === 0) return atFirst;
 
-    const { sandbox, workspaces } = this.around;
-    const workingTrees = folders.map(async (folder) => workspaces.workingTreeOf(folder));
+    const workingTrees = foldersOf(atFirst).map(async (folder) => workspaces.workingTreeOf(folder));
     await Promise.allSettled([sandbox.bindProblem(), ...workingTrees]);
-    // The run may have taken its checkout during that wait, and a second one would be a waste.
-    if (!this.expectsWork) return [];
-
-    const accesses = await workspaces.expect(folders, () => this.reviewSoon());
+    // Runs may have begun and taken their checkouts during that wait, and more would be a waste.
+    const wanted = this.expectedChildren();
+    const accesses = await workspaces.expect(foldersOf(wanted), () => this.reviewSoon());
     // The call may have been dropped meanwhile.
     if (!this.expectsWork) return [];
     return wanted.flatMap(({ role, boot, isolatedIn }) => {
@@ -117,7 +118,8 @@ export class Prestart {
   }
 
   private expectedChildren(): Wanted[] {
-    const { host, sandbox } = this.around;
+    if (!this.expectsWork) return [];
+    const { host, sandbox } = this.context;
     const catalog = loadCatalog(host.roleScope());
     const { prestart, maxDepth, maxConcurrent, maxChildren } = catalog.settings;
     if (!prestart || catalog.fatal || host.depth >= maxDepth) return [];
@@ -140,15 +142,15 @@ export class Prestart {
     { agent, cwd: typed, fork, isolation }: PredictedTask,
     { entries, settings }: Catalog,
   ): Wanted[] {
-    const { host } = this.around;
+    const { host } = this.context;
     const cwd = resolveTyped(host.workingDir, typed);
     if (!isFolder(cwd)) return [];
 
     const role = entries.get(nameKey(agent))?.role;
     // A checkout costs too much to make one for a task that may never be written.
     if (!role && isolation) return [];
-    const isIsolated = role && wantsIsolation(isolation, role, settings, this.around);
-    const boot = chooseBoot({ role, cwd, fork }, settings, this.around);
+    const isIsolated = role && wantsIsolation(isolation, role, settings, this.context);
+    const boot = chooseBoot({ role, cwd, fork }, settings, this.context);
     return [{ role, boot, isolatedIn: isIsolated ? cwd : undefined }];
   }
 }

@@ -62,7 +62,9 @@ export class PiDriver implements Driver {
     signal.throwIfAborted();
     return {
       child,
-      handBack: mayServeAgain(order) ? () => this.spares.takeBack(child) : undefined,
+      handBack: mayServeAgain(order)
+        ? () => this.spares.takeBack(child, order.config.isIsolated)
+        : undefined,
     };
   }
 }

@@ -3,6 +3,8 @@ import type { Boot, Expected } from "../driver.ts";
 import { bootFingerprint } from "./boot.ts";
 import { type BootPi, PiChild } from "./pi-child.ts";
 
+const RENEW_AFTER_MS = 1500;
+
 interface Spare {
   fingerprint: string;
   child: PiChild;
@@ -56,10 +58,15 @@ export class Spares {
   }
 
   /** For a child that has ended its run cleanly. */
-  takeBack(child: PiChild): void {
+  takeBack(child: PiChild, isInCheckout: boolean): void {
     const spare: Spare = { fingerprint: this.fingerprints.get(child) ?? "", child };
     spare.expiry = setTimeout(() => this.dismiss(spare), this.timings.lingerMs).unref();
     this.spares.push(spare);
+
+    // Its run now waits for a check. That is idle time, once the changes are stored and merged.
+    const renew = (): unknown =>
+      this.spares.includes(spare) && child.renew(this.timings.renewWaitMs);
+    if (isInCheckout) setTimeout(renew, RENEW_AFTER_MS).unref();
   }
 
   private fresh(boot: Boot, fingerprint: string): PiChild {
