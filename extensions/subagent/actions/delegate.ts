@@ -4,7 +4,7 @@ import type { Engine } from "../engine/engine.ts";
 import type { Plan } from "../planning/plan.ts";
 import { planRequest } from "../planning/planner.ts";
 import type { SubagentRequest } from "../planning/request.ts";
-import type { Batch } from "../scheduling/scheduler.ts";
+import type { StartedTasks } from "../scheduling/scheduler.ts";
 import { Refusal } from "../util/errors.ts";
 import {
   type ActionResult,
@@ -42,20 +42,20 @@ export async function carryOut(
   engine: Engine,
   plans: Plan[],
   caller: Caller,
-  start: () => Batch,
+  start: () => StartedTasks,
 ): Promise<ActionResult> {
   checkStillWanted(engine, caller);
-  const batch = start();
+  const started = start();
   const { background, settings } = plans[0] ?? {};
-  if (background) return leaveInBackground(engine, batch, caller);
+  if (background) return leaveInBackground(engine, started, caller);
 
-  const { runs, done, request } = batch;
+  const { runs, done, request } = started;
   if (isScriptCall(caller) || caller.isExtension)
     for (const run of runs) run.apply({ type: "unseen" });
 
   return withClaim(engine, runs, async () => {
     const ending = await waitFor(engine, runs, done, caller, settings?.autoBackgroundMs);
-    if (ending === "detached") return leaveInBackground(engine, batch, caller);
+    if (ending === "detached") return leaveInBackground(engine, started, caller);
     if (ending === "aborted") {
       for (const run of runs)
         void engine.supervisor.stop(run, "Stopped, because the call was aborted.");
@@ -66,7 +66,7 @@ export async function carryOut(
 
 function leaveInBackground(
   engine: Engine,
-  { runs, done, request }: Batch,
+  { runs, done, request }: StartedTasks,
   caller: Caller,
 ): ActionResult {
   for (const run of runs) if (run.live) engine.supervisor.detach(run);

@@ -44,7 +44,9 @@ export async function followUp(
       : { ...task, isolation, background };
   });
   const plans = await planTasks(tasks, engine, [
-    ...(hasHistory ? [] : [note("setup", "It had no history yet, so it started over with its task.")]),
+    ...(hasHistory
+      ? []
+      : [note("setup", "It had no history yet, so it started over with its task.")]),
     ...(caller.isUser ? [usersWords("The user continued this run, with", message)] : []),
   ]);
 

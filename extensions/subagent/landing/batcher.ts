@@ -3,7 +3,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { shownName } from "../git/git.ts";
-import type { Change, Verdict } from "./change.ts";
+import type { Change, CheckVerdict } from "./change.ts";
 
 /** How many of the latest changes the size of a batch is guessed from. */
 const MEMORY = 16;
@@ -45,7 +45,7 @@ export class Batcher<Item extends Change> {
     return batch;
   }
 
-  noteFailure(batch: Item[], verdict?: Verdict): void {
+  noteFailure(batch: Item[], verdict?: CheckVerdict): void {
     // Compilers and tests name the file that is at fault. Unless they name all, that saves the search.
     const output = verdict?.kind === "failed" ? verdict.output : "";
     const named = batch.filter(({ files }) =>

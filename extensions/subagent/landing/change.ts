@@ -4,7 +4,7 @@ import type { Tree } from "../git/shadow-repository.ts";
 import type { CheckResult } from "../protocol/requests.ts";
 
 /** `stopped`: the check was called off, and says nothing. */
-export type Verdict = CheckResult | { kind: "timed_out" } | { kind: "stopped" };
+export type CheckVerdict = CheckResult | { kind: "timed_out" } | { kind: "stopped" };
 
 export interface CheckRequest {
   tree: Tree;
@@ -30,7 +30,7 @@ export interface Change {
   /** Aborts when the run is stopped, which takes the change out of the queue. */
   signal: AbortSignal;
   /** Runs commands on a tree, in this run's checkout. */
-  check(request: CheckRequest): Promise<Verdict>;
+  check(request: CheckRequest): Promise<CheckVerdict>;
   /** Says what the change waits for. */
   onWait(reason: string): void;
   /** Called whenever a check that includes it begins. */
@@ -39,7 +39,7 @@ export interface Change {
   onLanded(): void;
 }
 
-export type Outcome<Item extends Change> =
+export type LandingOutcome<Item extends Change> =
   | {
       kind: "landed";
       /** The change in whose checkout the check ran. */
@@ -49,7 +49,7 @@ export type Outcome<Item extends Change> =
     }
   /** `base` is the tree that it would have joined. */
   | { kind: "conflict"; base: Tree }
-  | { kind: "rejected"; base: Tree; verdict: Verdict }
+  | { kind: "rejected"; base: Tree; verdict: CheckVerdict }
   | { kind: "refused"; reason: string }
   | { kind: "withdrawn" };
 

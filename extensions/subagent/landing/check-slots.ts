@@ -1,10 +1,10 @@
 // Holds the checks of a pi's isolated runs to `maxChecks` at once, first come, first served.
 
 import { untilAborted } from "../util/abort.ts";
-import type { Verdict } from "./change.ts";
+import type { CheckVerdict } from "./change.ts";
 
 export interface Checked {
-  verdict: Verdict;
+  verdict: CheckVerdict;
   /** Another check ran at the same time, and may have taken a port or a database from this one. */
   hadCompany: boolean;
 }
@@ -22,7 +22,7 @@ export class CheckSlots {
   constructor(readonly limit: () => number) {}
 
   async run(
-    check: () => Promise<Verdict>,
+    check: () => Promise<CheckVerdict>,
     { signal, mustBeAlone = false }: { signal: AbortSignal; mustBeAlone?: boolean },
   ): Promise<Checked> {
     const { promise: turn, resolve: start } = Promise.withResolvers<void>();
@@ -32,7 +32,7 @@ export class CheckSlots {
 
     try {
       await untilAborted(turn, signal).catch(() => {});
-      const verdict: Verdict = signal.aborted ? { kind: "stopped" } : await check();
+      const verdict: CheckVerdict = signal.aborted ? { kind: "stopped" } : await check();
       return { verdict, hadCompany: request.hadCompany };
     } finally {
       this.waiting.delete(request);
@@ -42,7 +42,7 @@ export class CheckSlots {
   }
 
   /** A failure counts only if no other check can have caused it. */
-  async judge(check: () => Promise<Verdict>, signal: AbortSignal): Promise<Verdict> {
+  async judge(check: () => Promise<CheckVerdict>, signal: AbortSignal): Promise<CheckVerdict> {
     const { verdict, hadCompany } = await this.run(check, { signal });
     const isInDoubt = hadCompany && (verdict.kind === "failed" || verdict.kind === "timed_out");
     return isInDoubt ? (await this.run(check, { signal, mustBeAlone: true })).verdict : verdict;

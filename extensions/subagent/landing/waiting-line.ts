@@ -1,6 +1,6 @@
 // The order of the changes in the merge queue, and the places of those that resolve a conflict.
 
-import type { Change, Outcome } from "./change.ts";
+import type { Change, LandingOutcome } from "./change.ts";
 
 export interface Entry<Item extends Change> {
   change: Item;
@@ -12,7 +12,7 @@ export interface Entry<Item extends Change> {
   needsQuiet: boolean;
   /** Its run may not go on before this: its checkout is in use, or its files are being put in. */
   inUse?: Promise<unknown>;
-  outcome: PromiseWithResolvers<Outcome<Item>>;
+  outcome: PromiseWithResolvers<LandingOutcome<Item>>;
 }
 
 /** A run that was handed a conflict. What touches its files waits, or the resolution would go stale. */
@@ -29,6 +29,21 @@ export class WaitingLine<Item extends Change> {
   entries: Entry<Item>[] = [];
   private readonly reservations = new Map<string, Reservation>();
   private lastPlace = 0;
+  private nextNews = Promise.withResolvers<void>();
+  private emptying = new AbortController();
+
+  /** `wasAtFault` is unset for a change that leaves without a verdict. */
+  constructor(private readonly onLeft: (change: Item, wasAtFault?: boolean) => void) {}
+
+  /** Resolves when the line or a reservation next changes. */
+  get news(): Promise<void> {
+    return this.nextNews.promise;
+  }
+
+  /** Aborts when no change is left. */
+  get emptied(): AbortSignal {
+    return this.emptying.signal;
+  }
 
   add(change: Item): Entry<Item> {
     const entry = {
@@ -37,9 +52,10 @@ export class WaitingLine<Item extends Change> {
       arrivedAt: performance.now(),
       overtaken: 0,
       needsQuiet: false,
-      outcome: Promise.withResolvers<Outcome<Item>>(),
+      outcome: Promise.withResolvers<LandingOutcome<Item>>(),
     };
     this.entries = [...this.entries, entry].sort((one, other) => one.place - other.place);
+    this.announce();
     return entry;
   }
 
@@ -47,8 +63,24 @@ export class WaitingLine<Item extends Change> {
     return this.entries.includes(entry);
   }
 
-  remove(entry: Entry<Item>): void {
-    this.entries = this.entries.filter((other) => other !== entry);
+  /** Those that need not wait for a run that resolves a conflict. The others are told that they do. */
+  ready(): Entry<Item>[] {
+    return this.entries.filter((entry) => {
+      const blocker = this.blockerOf(entry);
+      if (blocker) entry.change.onWait(`waits to land, for ${blocker} to resolve a conflict`);
+      return !blocker;
+    });
+  }
+
+  settle(entry: Entry<Item>, outcome: LandingOutcome<Item>): void {
+    const isJudged = outcome.kind === "landed" || outcome.kind === "rejected";
+    entry.outcome.resolve(outcome);
+    this.remove(entry, isJudged ? outcome.kind === "rejected" : undefined);
+  }
+
+  fail(entry: Entry<Item>, error: unknown): void {
+    entry.outcome.reject(error);
+    this.remove(entry);
   }
 
   reserve({ change: { key, id, files }, place }: Entry<Item>): void {
@@ -57,6 +89,7 @@ export class WaitingLine<Item extends Change> {
 
   release(key: string): void {
     this.reservations.delete(key);
+    this.announce();
   }
 
   /** The id of the run that this one has to wait for, if any. */
@@ -70,5 +103,21 @@ export class WaitingLine<Item extends Change> {
   isBehindOverlap(entry: Entry<Item>, underWay: Entry<Item>[]): boolean {
     const ahead = [...underWay, ...this.entries.filter(({ place }) => place < entry.place)];
     return ahead.some(({ change }) => overlap(change, entry.change));
+  }
+
+  private remove(entry: Entry<Item>, wasAtFault?: boolean): void {
+    if (!this.has(entry)) return;
+    this.entries = this.entries.filter((other) => other !== entry);
+    this.onLeft(entry.change, wasAtFault);
+    if (this.entries.length === 0) {
+      this.emptying.abort();
+      this.emptying = new AbortController();
+    }
+    this.announce();
+  }
+
+  private announce(): void {
+    this.nextNews.resolve();
+    this.nextNews = Promise.withResolvers();
   }
 }

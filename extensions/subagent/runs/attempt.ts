@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { wrapUpMessage } from "../briefing/prompt.ts";
 import type { Child, ChildEvent, Listener, Order, Outcome, Started } from "../drivers/driver.ts";
 import type { Drivers } from "../drivers/drivers.ts";
-import type { Verdict } from "../landing/change.ts";
+import type { CheckVerdict } from "../landing/change.ts";
 import type { CommandKind, Plan, PlanningContext } from "../planning/plan.ts";
 import type { Leftovers } from "../process/child-process.ts";
 import { note } from "../protocol/notes.ts";
@@ -85,7 +85,7 @@ export class Attempt {
     kind: CommandKind,
     commands: readonly string[],
     signal: AbortSignal,
-  ): Promise<Verdict> {
+  ): Promise<CheckVerdict> {
     const id = randomUUID();
     this.observe({
       type: "call",

@@ -32,7 +32,7 @@ export interface PlannedTask {
 
 type PlacedTask = PlannedTask & { from: RunPlace | Run };
 
-export interface Batch {
+export interface StartedTasks {
   request: SubagentRequest;
   runs: Run[];
   /** Resolves to the runs that have a result to give: all but those that were held back. */
@@ -74,7 +74,7 @@ export class Scheduler {
   }
 
   /** Stores a call as a job, and starts it. */
-  start(request: SubagentRequest, plans: Plan[], askedAt: string | undefined): Batch {
+  start(request: SubagentRequest, plans: Plan[], askedAt: string | undefined): StartedTasks {
     const { registry } = this.supervisor;
     this.checkRoomFor(plans);
     const placed = plans.map((plan, index) => ({
@@ -94,7 +94,7 @@ export class Scheduler {
   }
 
   /** Starts the next round of one task, and the tasks that it had held back. */
-  resume(job: Job, tasks: PlannedTask[]): Batch {
+  resume(job: Job, tasks: PlannedTask[]): StartedTasks {
     const { registry } = this.supervisor;
     this.checkRoomFor(tasks.map(({ plan }) => plan));
     const placed = tasks.map((task) => {
@@ -119,7 +119,7 @@ export class Scheduler {
     });
   }
 
-  private run(job: Job, tasks: PlacedTask[]): Batch {
+  private run(job: Job, tasks: PlacedTask[]): StartedTasks {
     const { supervisor, store } = this;
     const request = requestOf(job);
     const hasNewRuns = tasks.some(({ earlier }) => !earlier);

@@ -11,7 +11,7 @@ import { isWithin } from "../config/paths.ts";
 import { rawName, shownName } from "../git/git.ts";
 import { ignoredAmong } from "../git/repository.ts";
 import type { Tree } from "../git/shadow-repository.ts";
-import type { Change, CheckRequest, Outcome, Verdict } from "../landing/change.ts";
+import type { Change, CheckRequest, CheckVerdict, LandingOutcome } from "../landing/change.ts";
 import {
   type ChangeSet,
   type Draft,
@@ -35,12 +35,16 @@ import type { WorkingTree } from "./working-tree.ts";
 export interface CommandRunner extends Pick<Change, "timeoutMs" | "onWait" | "onCheck"> {
   setup: readonly string[];
   verify: readonly string[];
-  run(kind: "setup" | "verify", commands: readonly string[], signal: AbortSignal): Promise<Verdict>;
+  run(
+    kind: "setup" | "verify",
+    commands: readonly string[],
+    signal: AbortSignal,
+  ): Promise<CheckVerdict>;
   withDeadline(
     timeoutMs: number,
     onTimeUp: () => void,
-    check: () => Promise<Verdict>,
-  ): Promise<Verdict>;
+    check: () => Promise<CheckVerdict>,
+  ): Promise<CheckVerdict>;
 }
 
 /** What all isolated runs in one working tree share. */
@@ -136,10 +140,10 @@ export class Isolated {
   }
 
   /** It runs without the changes of an earlier round, as those may be what a follow-up has to mend. */
-  async setUp(runner: CommandRunner): Promise<Verdict> {
+  async setUp(runner: CommandRunner): Promise<CheckVerdict> {
     const { checkout, merger, verifier } = this;
     const { base, result } = merger.handed ?? merger.own;
-    let verdict: Verdict = { kind: "stopped" };
+    let verdict: CheckVerdict = { kind: "stopped" };
     await checkout.show(base);
     await verifier.setUp(base, async () => {
       verdict = await runner.run("setup", runner.setup, this.isolation.signal);
@@ -174,7 +178,7 @@ export class Isolated {
   }
 
   /** Checks changes that are not to land now, on the tree as it is. It may leave `conflicts` instead. */
-  async verify(runner: CommandRunner): Promise<Verdict> {
+  async verify(runner: CommandRunner): Promise<CheckVerdict> {
     const { checkout, merger, workingTree } = this;
     const { fate, builtOn, signal } = this.isolation;
     const { verify: commands, timeoutMs } = runner;
@@ -196,7 +200,7 @@ export class Isolated {
   async land(
     runner: CommandRunner,
     run: Pick<RunChange, "id" | "askedForAt" | "environment" | "race" | "onLanded">,
-  ): Promise<Outcome<RunChange>> {
+  ): Promise<LandingOutcome<RunChange>> {
     const { merger, verifier } = this;
     const outcome = await this.shared.queue.submit({
       ...run,
@@ -243,11 +247,11 @@ export class Isolated {
     return { files, notes, changes: summaryOf(set ? [set] : []) };
   }
 
-  private check(runner: CommandRunner, request: CheckRequest): Promise<Verdict> {
+  private check(runner: CommandRunner, request: CheckRequest): Promise<CheckVerdict> {
     const { tree, commands, timeoutMs } = request;
     const timeUp = new AbortController();
     const signal = AbortSignal.any([request.signal, timeUp.signal]);
-    let verdict: Verdict = { kind: "stopped" };
+    let verdict: CheckVerdict = { kind: "stopped" };
     const judge = (kind: "setup" | "verify", list: readonly string[]) => async () => {
       verdict = await runner.run(kind, list, signal);
       return verdict.kind === "passed";
@@ -255,7 +259,7 @@ export class Isolated {
     const verify = judge("verify", commands);
     const setup = runner.setup.length > 0 ? judge("setup", runner.setup) : undefined;
 
-    const check = async (): Promise<Verdict> => {
+    const check = async (): Promise<CheckVerdict> => {
       // A read-only run's checkout is thrown away, and is never captured.
       if (this.isolation.fate === "drop") await verify();
       else await this.verifier.passes(tree, { setup, verify });

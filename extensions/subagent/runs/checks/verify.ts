@@ -1,7 +1,7 @@
 // Runs `setup` and `verify` for a run, and says what their verdict means for it.
 
 import { failedCheckMessage } from "../../briefing/prompt.ts";
-import type { Verdict } from "../../landing/change.ts";
+import type { CheckVerdict } from "../../landing/change.ts";
 import type { CommandKind } from "../../planning/plan.ts";
 import { formatDuration, oneLine } from "../../text/format.ts";
 import type { CommandRunner } from "../../workspace/isolated.ts";
@@ -44,7 +44,7 @@ export const checkCommands: Check = async (submission) => {
   return conflictOf(work.workspace) ?? recordVerdict(work, verdict);
 };
 
-export function recordVerdict(work: Work, verdict: Verdict): Objection | undefined {
+export function recordVerdict(work: Work, verdict: CheckVerdict): Objection | undefined {
   const { verify } = work.run.record;
   if (verify && verdict.kind === "passed") work.run.amend({ verify: { ...verify, passed: true } });
 
@@ -55,7 +55,7 @@ export function recordVerdict(work: Work, verdict: Verdict): Objection | undefin
 export function objectionTo(
   { run, plan }: Work,
   kind: CommandKind,
-  verdict: Verdict,
+  verdict: CheckVerdict,
 ): Objection | undefined {
   const subject = SUBJECTS[kind];
   if (verdict.kind === "unjudged")
