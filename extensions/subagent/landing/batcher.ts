@@ -20,15 +20,18 @@ function mayShareCheck(first: Change, other: Change, batch: Change[]): boolean {
 export class Batcher<Item extends Change> {
   /** These have failed together, so at least one of them is at fault. */
   private suspects: Item[] = [];
+  /** The rest of a batch whose output named the changes at fault. They go before those, to free their slots. */
+  private unnamed: Item[] = [];
   /** These are checked on their own. */
   private readonly singledOut = new WeakSet<Item>();
   /** Whether each of the latest changes was at fault. */
   private readonly faults: boolean[] = [];
 
-  /** `waiting` is in the queue's order, and so is the batch. `slots` checks can run at once. */
-  choose(waiting: Item[], slots: number): Item[] {
-    const single = waiting.find((change) => this.singledOut.has(change));
-    if (single) return [single];
+  /** `all` that wait are in the queue's order, and so is the batch. `slots` checks can run at once. */
+  choose(all: Item[], slots: number): Item[] {
+    const single = all.find((change) => this.singledOut.has(change));
+    const waiting = all.filter((change) => !this.singledOut.has(change));
+    if (single && !waiting.some((change) => this.unnamed.includes(change))) return [single];
 
     const suspects = waiting.filter((change) => this.suspects.includes(change));
     const [candidates, most] =
@@ -54,6 +57,7 @@ export class Batcher<Item extends Change> {
     const isTelling = named.length > 0 && named.length <= batch.length / 2;
 
     this.suspects = isTelling ? [] : batch;
+    this.unnamed = isTelling ? batch.filter((change) => !named.includes(change)) : [];
     if (isTelling) for (const change of named) this.singleOut(change);
   }
 
@@ -68,7 +72,8 @@ export class Batcher<Item extends Change> {
       this.suspects = wasAtFault === false ? this.suspects.filter((other) => other !== change) : [];
 
     if (wasAtFault === undefined || change.commands.length === 0) return;
-    this.faults.push(wasAtFault);
+    // Smaller batches only pay where the one at fault has to be searched for.
+    this.faults.push(wasAtFault && !this.singledOut.has(change));
     if (this.faults.length > MEMORY) this.faults.shift();
   }
 
