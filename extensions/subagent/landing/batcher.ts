@@ -6,7 +6,7 @@ import { shownName } from "../git/git.ts";
 import type { Change, CheckVerdict } from "./change.ts";
 
 /** How many of the latest changes the size of a batch is guessed from. */
-const MEMORY = 16;
+const MEMORY = 32;
 
 function mayShareCheck(first: Change, other: Change, batch: Change[]): boolean {
   const isRival = other.race !== undefined && batch.some(({ race }) => race === other.race);

@@ -3,6 +3,8 @@ import type { Boot, Expected } from "../driver.ts";
 import { bootFingerprint } from "./boot.ts";
 import { type BootPi, PiChild } from "./pi-child.ts";
 
+/** A run can wait through several checks before its own needs a process. */
+const CHECKOUT_LINGER_FACTOR = 6;
 const RENEW_AFTER_MS = 1500;
 
 interface Spare {
@@ -60,7 +62,8 @@ export class Spares {
   /** For a child that has ended its run cleanly. */
   takeBack(child: PiChild, isInCheckout: boolean): void {
     const spare: Spare = { fingerprint: this.fingerprints.get(child) ?? "", child };
-    spare.expiry = setTimeout(() => this.dismiss(spare), this.timings.lingerMs).unref();
+    const lingerMs = this.timings.lingerMs * (isInCheckout ? CHECKOUT_LINGER_FACTOR : 1);
+    spare.expiry = setTimeout(() => this.dismiss(spare), lingerMs).unref();
     this.spares.push(spare);
 
     // Its run now waits for a check. That is idle time, once the changes are stored and merged.
