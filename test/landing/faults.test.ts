@@ -29,30 +29,13 @@ import {
   test,
   until,
 } from "../harness.ts";
+import { beforeEachStep, DIE } from "./meddler.ts";
 
 const CHANGE = "echo end >> a.txt; rm doomed; mkdir new; echo n > new/file";
 const NONE = [LINES, "x\n", undefined];
 const ALL = [`${LINES}end\n`, undefined, "n\n"];
 const tree = (world) => ["a.txt", "doomed", "new/file"].map((name) => read(world, name));
 
-/** Every step of a landing moves, links or unlinks a file. This runs `act` before each, with `from` and `to` set. */
-const beforeEachStep = (world, act) =>
-  world.extension(
-    "meddler",
-    `const real = process.getBuiltinModule("node:fs");
-    let count = 0;
-    for (const name of ["renameSync", "linkSync", "unlinkSync"]) {
-      const move = real[name];
-      real[name] = (source, target) => {
-        const [from, to] = [String(source), String(target)];
-        if (/landing|\\.pi-delegate-/.test(from + to)) { ${act} }
-        return move(source, target);
-      };
-    }
-    process.getBuiltinModule("node:module").syncBuiltinESMExports();`,
-  );
-
-const DIE = 'process.kill(process.pid, "SIGKILL");';
 const killer = (world, step) => beforeEachStep(world, `if (++count === ${step}) ${DIE}`);
 const runMeddled = (world, meddler, task) =>
   world.run({ args: ["-e", meddler, "-p", calling(["subagent", isolated(task)])] });

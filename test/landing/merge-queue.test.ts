@@ -1,13 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import {
-  isolated,
-  local,
-  programPath,
-  read,
-  repository,
-  tasksAreCommands,
-} from "../changes-kit.ts";
+import { isolated, local, read, repository, tasksAreCommands } from "../changes-kit.ts";
 import {
   bash,
   clockHand,
@@ -18,6 +11,7 @@ import {
   test,
   until,
 } from "../harness.ts";
+import { beforeEachStep, DIE } from "./meddler.ts";
 
 const writers = (...names) => names.map((name) => isolated(`echo ${name} > ${name}`));
 const linesOf = (file) => (existsSync(file) ? readFileSync(file, "utf8").trim().split("\n") : []);
@@ -211,31 +205,30 @@ function begin(world, command) {
   } catch {}
 }
 
-test.for(["check", "swap"])(
-  "SIGKILL during a batch's %s loses nothing",
-  async (step, { world }) => {
+test.for([
+  ["during its check", "false", "kept"],
+  ["between its two files", 'to.endsWith("/x2")', "kept"],
+  ["between storing its two changes", 'to.includes("/applied/") && ++count === 2', "applied"],
+])(
+  "SIGKILL of a batch %s leaves all or none, and loses nothing",
+  async ([, isMoment, state], { world }) => {
     repository(world);
     gatherAll(world);
     tasksAreCommands(world);
     const reached = join(world.root, "reached");
-    const hang = `touch ${reached}; sleep 600`;
-    const slowGit = `#!/bin/sh
-case "$*" in *checkout-index*) [ -e ${reached} ] || { ${hang}; };; esac
-exec ${programPath("git")} "$@"`;
-    world.write("../bin/git", slowGit, 0o755);
-    const env = { PATH: `${world.root}/bin:${world.env().PATH}` };
-    const first = await world.start({ session: true, env });
-    const verify = step === "check" ? hang : "true";
+    const killer = beforeEachStep(world, `if (${isMoment}) ${DIE}`);
+    const first = await world.start({ session: true, args: ["-e", killer] });
+    const diesInCheck = isMoment === "false";
+    const verify = diesInCheck ? `touch ${reached}; sleep 600` : "true";
     await first.delegate({ tasks: writers("x1", "x2"), verify, background: true });
-    await until(() => existsSync(reached));
-    await first.crash();
+    await (diesInCheck ? until(() => existsSync(reached)).then(() => first.crash()) : first.exited);
 
     const pi = await world.local({ session: true, args: ["-c"] });
-    expect(await pi.command("/subagents list")).toMatch(
-      /worker-1 lost.*kept.*\n.*worker-2 lost.*kept/,
-    );
-    expect(git(world.project, "status", "--short")).toBe("");
+    const list = await pi.command("/subagents list");
+    expect(list.match(/(?<=\+1 -0 )\w+/g)).toEqual([state, state]);
+    const all = "?? x1\n?? x2\n";
+    expect(git(world.project, "status", "--short")).toBe(state === "applied" ? all : "");
     for (const id of ["worker-1", "worker-2"]) await pi.command(`/subagents apply ${id}`);
-    expect(git(world.project, "status", "--short")).toBe("?? x1\n?? x2\n");
+    expect(git(world.project, "status", "--short")).toBe(all);
   },
 );

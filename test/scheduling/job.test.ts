@@ -1,17 +1,7 @@
 // What a stored job remembers for its tasks.
 import { rmSync } from "node:fs";
 import { local, read, repository } from "../changes-kit.ts";
-import {
-  bash,
-  expect,
-  filesBelow,
-  gate,
-  never,
-  tasks,
-  test,
-  tool,
-  until,
-} from "../harness.ts";
+import { bash, expect, filesBelow, gate, never, tasks, test, tool, until } from "../harness.ts";
 
 const jobFiles = (world) => filesBelow(world.configDir).filter((file) => file.includes("/jobs/"));
 
