@@ -1,11 +1,12 @@
 // What can be asked for. The model is sent this schema with every request, so each byte counts,
 // and it stays plain for strict providers: no unions, no $ref, no enums but of strings.
 
-import { type Static, Type } from "typebox";
+import { type Static, type TObject, Type } from "typebox";
 import {
   optionalFlag,
   optionalNumber,
   optionalText,
+  optionalTexts,
   stringEnum,
 } from "../protocol/schema-fields.ts";
 import { THINKING_CHOICES } from "../protocol/thinking.ts";
@@ -45,9 +46,7 @@ export const subagentParameters = Type.Object({
       description: "Instead of agent and task; parallel. Top-level options are defaults",
     }),
   ),
-  each: Type.Optional(
-    Type.Array(Type.String(), { description: "One run per item, with {item} in task replaced" }),
-  ),
+  each: optionalTexts("One run per item, with {item} in task replaced"),
   chain: optionalFlag("Run tasks in order; {previous} is the answer before"),
   race: optionalFlag("tasks are rivals; the first to pass wins"),
   background: optionalFlag("Return ids at once"),
@@ -68,18 +67,36 @@ export const subagentParameters = Type.Object({
   cleanup: Type.Optional(stringEnum(["keep", "delete"], "The run's files, once delivered")),
 });
 
-/** Options that a call or a task may have, but that the schema omits to stay small. */
-interface Undeclared {
-  fallbackModels?: string[];
-  retries?: number;
-  setup?: string;
-  maxCostUsd?: number;
-}
+// The rest is accepted, but left out of the declaration to keep it small. The action `help` shows
+// these descriptions, and `/subagents run` takes its options from all the schemas of this file.
 
-const UNDECLARED: (keyof Undeclared)[] = ["fallbackModels", "retries", "setup", "maxCostUsd"];
-export const TASK_KEYS: string[] = [...Object.keys(taskItem.properties), ...UNDECLARED];
-export const CALL_KEYS: string[] = [...Object.keys(subagentParameters.properties), ...UNDECLARED];
+/** For a call, and for each of its tasks. */
+export const undeclaredOptions = Type.Object({
+  setup: optionalText("Shell command that readies an isolated checkout, such as npm install"),
+  retries: optionalNumber("How often a failed check goes back to the subagent"),
+  fallbackModels: optionalTexts("Models to go on with if the provider fails"),
+});
 
-export type TaskRequest = Static<typeof taskItem> & Undeclared;
-export type SubagentRequest = Omit<Static<typeof subagentParameters>, "tasks"> &
-  Undeclared & { tasks?: TaskRequest[] };
+export const undeclaredOfCall = Type.Object({});
+
+export const undeclaredOfTask = Type.Object({
+  maxCostUsd: optionalNumber("A budget for this task alone"),
+});
+
+export const CALL_FIELDS = {
+  ...subagentParameters.properties,
+  ...undeclaredOptions.properties,
+  ...undeclaredOfCall.properties,
+};
+export const TASK_FIELDS = {
+  ...taskItem.properties,
+  ...undeclaredOptions.properties,
+  ...undeclaredOfTask.properties,
+};
+export const CALL_KEYS: string[] = Object.keys(CALL_FIELDS);
+export const TASK_KEYS: string[] = Object.keys(TASK_FIELDS);
+
+export type TaskRequest = Static<TObject<typeof TASK_FIELDS>>;
+export type SubagentRequest = Omit<Static<TObject<typeof CALL_FIELDS>>, "tasks"> & {
+  tasks?: TaskRequest[];
+};

@@ -3,6 +3,8 @@
 import { Type } from "typebox";
 
 export const optionalText = (description?: string) => Type.Optional(Type.String({ description }));
+export const optionalTexts = (description?: string) =>
+  Type.Optional(Type.Array(Type.String(), { description }));
 export const optionalFlag = (description?: string) => Type.Optional(Type.Boolean({ description }));
 export const optionalNumber = (description?: string) => Type.Optional(Type.Number({ description }));
 export const stringEnum = <Value extends string>(values: readonly Value[], description?: string) =>
