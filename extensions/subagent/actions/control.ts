@@ -90,16 +90,23 @@ export async function send(
   message: string | undefined,
   caller: Caller,
   background?: boolean,
+  model?: string,
 ): Promise<ActionResult> {
   const { id } = run.record;
   if (!message?.trim()) throw new Refusal(`There is no message to send to ${id}.`);
+
+  if (model && run.live) {
+    throw new Refusal(
+      `${id} is at work, so its model cannot be switched, and the message was not sent. Wait for it or kill it first.`,
+    );
+  }
 
   const steered = run.live ? await steer(engine, run, message, caller) : undefined;
   if (steered) return steered;
 
   const latest = findRun(engine, id);
-  if (latest.live) return send(engine, latest, message, caller, background);
-  return followUp(engine, latest, message, caller, background ?? latest.record.background);
+  if (latest.live) return send(engine, latest, message, caller, background, model);
+  return followUp(engine, latest, message, caller, background ?? latest.record.background, model);
 }
 
 /** Resolves to nothing if the run ended by itself first, so that the message can still follow. */

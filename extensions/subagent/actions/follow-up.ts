@@ -2,6 +2,7 @@
 
 import { paragraphs } from "../briefing/prompt.ts";
 import type { Engine } from "../engine/engine.ts";
+import { withModel } from "../planning/models.ts";
 import { planTasks } from "../planning/planner.ts";
 import { type Task, tasksOf } from "../planning/tasks.ts";
 import { note } from "../protocol/notes.ts";
@@ -24,6 +25,7 @@ export async function followUp(
   message: string,
   caller: Caller,
   background: boolean,
+  model?: string,
 ): Promise<ActionResult> {
   const { scheduler, supervisor } = engine;
   const { id, status } = earlier.record;
@@ -40,7 +42,7 @@ export async function followUp(
     if (!task) throw refusal(earlier, "its job does not have its task");
     const isolation = job.tasks[place]?.isolated ? "worktree" : task.isolation;
     return place === index
-      ? { ...nextRound(task, earlier.record, message, hasHistory), background }
+      ? { ...withModel(nextRound(task, earlier.record, message, hasHistory), model), background }
       : { ...task, isolation, background };
   });
   const plans = await planTasks(tasks, engine, [

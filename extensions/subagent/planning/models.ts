@@ -18,6 +18,7 @@ export interface ModelWish {
   thinkingLevel?: ThinkingChoice;
   fallbackModels?: string[];
   fork?: boolean;
+  switchesModel?: boolean;
 }
 
 interface Tier extends ModelWish {
@@ -39,6 +40,13 @@ function splitLevel(typed: string): { name: string; level?: ThinkingLevel } {
   return { name: oneLine(level ? typed.slice(0, -level.length - 1) : typed), level };
 }
 
+/** The task on another model, if one is named. Planning refuses a model that is not available. */
+export function withModel<Wish extends ModelWish>(task: Wish, model: string | undefined): Wish {
+  if (!model) return task;
+  const thinkingLevel = splitLevel(model).level ?? task.thinkingLevel;
+  return { ...task, model, thinkingLevel, switchesModel: true };
+}
+
 interface Found {
   model?: Model<Api>;
   /** The tier that named it, and the level that came with the name. */
@@ -50,6 +58,14 @@ interface Found {
 
 function unavailable(models: Models): string {
   return `is not available${models.scope().length > 0 ? " among the enabled models" : ""}`;
+}
+
+function requireModel(name: string, where: string, models: Models): Match {
+  const match = findModel(name, models);
+  if (match) return match;
+  throw new Refusal(
+    `The model "${name}" ${where} ${unavailable(models)}. ${nearestModel(name, models)}`,
+  );
 }
 
 function firstAvailable(tiers: Tier[], models: Models): Found {
@@ -126,6 +142,9 @@ export function chooseModel(
 ): { choice?: ModelChoice; ownChoice?: OwnChoice; fallbacks: ModelChoice[]; notes: Note[] } {
   if (drivers.abilities(role).ownModel)
     return { ownChoice: chooseOwnModel(call, role), fallbacks: [], notes: [] };
+
+  if (call.switchesModel && call.model && !/^(default|inherit)$/i.test(call.model))
+    requireModel(splitLevel(call.model).name, "to switch to", models);
 
   const { defaultModel, defaultThinking } = settings;
   const tiers: Tier[] = [

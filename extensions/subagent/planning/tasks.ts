@@ -21,6 +21,8 @@ export type Task = TaskRequest &
   Pick<SubagentRequest, "fork" | "background" | "cleanup" | "attachments" | "race"> & {
     /** With `each`, the item that is to join the context. */
     item?: string;
+    /** Its model is one to switch to, so no other may stand in for it. */
+    switchesModel?: boolean;
   };
 
 function checkShape({ agent, tasks, each, race, chain }: SubagentRequest): void {
