@@ -106,7 +106,7 @@ function registerControls(pi: ExtensionAPI, session: Session): void {
     description: "Leave the main agent only the subagent tools",
   });
   pi.registerCommand("subagents", {
-    description: "List roles; list, run, watch, steer or stop subagents",
+    description: "pi-delegate: list roles; run, watch, steer or stop subagents",
     getArgumentCompletions: (line) =>
       session.load().then(({ runtime, engine }) => runtime.complete(engine, line)),
     handler: runCommand,

@@ -3,6 +3,7 @@
 export { Engine } from "./engine/engine.ts";
 export { executeControl, executeSubagent } from "./tools/execute.ts";
 export { serveExtension } from "./tools/for-extensions.ts";
-export { complete, runCommand } from "./ui/command.ts";
+export { runCommand } from "./ui/command.ts";
+export { complete } from "./ui/completion.ts";
 export { showBackgroundRuns } from "./ui/widget.ts";
 export { SOURCE, sourceChangedSince } from "./update/source.ts";

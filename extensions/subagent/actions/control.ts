@@ -5,7 +5,7 @@ import type { Engine } from "../engine/engine.ts";
 import type { Run } from "../runs/run.ts";
 import { Refusal } from "../util/errors.ts";
 import { followUp } from "./follow-up.ts";
-import { listRuns } from "./inspection.ts";
+import { listRuns } from "./list.ts";
 import {
   type ActionResult,
   type Caller,

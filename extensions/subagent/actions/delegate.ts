@@ -54,7 +54,9 @@ export async function carryOut(
     for (const run of runs) run.apply({ type: "unseen" });
 
   return withClaim(engine, runs, async () => {
-    const ending = await waitFor(engine, runs, done, caller, settings?.autoBackgroundMs);
+    // The user's command waits only where pi would exit as soon as it returns.
+    const detachAfterMs = caller.isUser ? 0 : settings?.autoBackgroundMs;
+    const ending = await waitFor(engine, runs, done, caller, detachAfterMs);
     if (ending === "detached") return leaveInBackground(engine, started, caller);
     if (ending === "aborted") {
       for (const run of runs)

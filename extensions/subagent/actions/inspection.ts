@@ -1,24 +1,19 @@
 // Runs described in plain text, for the model and the user alike.
 
-import { realpathSync } from "node:fs";
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { contentText, type ToolResultMessage } from "@earendil-works/pi-ai";
-import { isWithin } from "../config/paths.ts";
-import { loadSettings } from "../config/settings.ts";
 import { headerLine, MAX_REPORT_BYTES } from "../delivery/report.ts";
 import type { Engine } from "../engine/engine.ts";
-import { findChangeSet, keptNames, summaryOf } from "../landing/change-store.ts";
 import { describeChanges, type RunResult } from "../protocol/result.ts";
 import { formatSpending, joinUsage } from "../protocol/usage.ts";
 import type { Registry } from "../runs/registry.ts";
 import type { Run } from "../runs/run.ts";
 import { followTranscript, transcriptPath } from "../store/transcript.ts";
 import { describeCall, isRecord } from "../text/calls.ts";
-import { firstBytes, inert, KB, messageOf, oneLine } from "../text/format.ts";
+import { firstBytes, inert, KB, oneLine } from "../text/format.ts";
 
 export const DEFAULT_LOG_LIMIT = 20;
 const MOST_OUTPUT_LINES = 15;
-const MOST_LISTED = 100;
 const MAX_MESSAGE_BYTES = 8 * KB;
 
 export interface Remark {
@@ -47,38 +42,6 @@ export function runLine(result: RunResult): string {
   const changed = changes ? ` · +${changes.added} -${changes.removed} ${changes.state}` : "";
   const topic = status === "needs_input" ? question : activity;
   return `${id}${label ? ` (${label})` : ""} ${status} · ${formatSpending(durationMs, usage)}${changed} · ${oneLine(topic ?? title, 60)}`;
-}
-
-/** Kept changes in this project that no run of this session stands for. */
-function keptElsewhere({ host, supervisor }: Engine): string[] {
-  const own = new Set(supervisor.registry.loaded().map(({ changeSetName }) => changeSetName));
-  const lines = keptNames()
-    .filter((name) => !own.has(name))
-    .flatMap((name) => {
-      try {
-        const set = findChangeSet(name);
-        const changes =
-          set && isWithin(set.root, realpathSync(host.projectDir)) && summaryOf([set]);
-        return changes ? `- ${name}: ${describeChanges(changes)}` : [];
-      } catch (error) {
-        return `- ${messageOf(error)}`;
-      }
-    });
-  return lines.length > 0 ? ["From other sessions, for diff, apply or discard:", ...lines] : [];
-}
-
-export function listRuns(engine: Engine): string {
-  const { registry } = engine.supervisor;
-  const listed = registry.listed(loadSettings().settings.archiveAfterMinutes);
-  const shown = listed.filter(({ run }, index) => run.live || index >= listed.length - MOST_LISTED);
-  const hidden = registry.all().length - shown.length;
-  const lines = shown.map(({ number, run }) => `${number}. ${runLine(overallOf(registry, run))}`);
-  if (hidden > 0) lines.push(`${hidden} more archived or older. Their ids still work.`);
-  return [
-    ...(lines.length > 0 ? lines : ["No runs in this session yet."]),
-    ...keptElsewhere(engine),
-    ...engine.store.problems,
-  ].join("\n");
 }
 
 export function describeRun({ supervisor: { registry } }: Engine, run: Run): string {

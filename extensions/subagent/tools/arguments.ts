@@ -139,17 +139,28 @@ export function mendSubagentArguments(given: unknown): SubagentRequest {
   return fields;
 }
 
+const CONTROL_MENDERS: Record<string, (given: unknown) => unknown> = {
+  action: asWord,
+  target: (given) => String(given).trim(),
+  model: (given) => asText(given).trim(),
+};
+
 export function mendControlArguments(given: unknown): ControlRequest {
-  const { action, target, ...rest } = withoutUnset(isRecord(given) ? given : {});
-  const { agent, task, tasks } = inOurNames(rest);
+  const fields = withoutUnset(isRecord(given) ? given : {});
+  const { agent, task, tasks } = inOurNames(fields);
   if (tasks || (agent && task)) {
     throw new Refusal(
       `This tool manages runs that exist. To start one, call the subagent tool. ${SHAPE}`,
     );
   }
 
-  const mended = { ...rest, action: asWord(action ?? "list") };
-  return (
-    target === undefined ? mended : { ...mended, target: String(target).trim() }
-  ) as ControlRequest;
+  // No argument of this tool can be 0 or false, so these too mean unset.
+  const mended = Object.entries(fields)
+    .filter(([, value]) => value !== 0 && value !== false)
+    .map(([typed, value]) => {
+      const ours = Object.keys(CONTROL_MENDERS).find((name) => spelling(name) === spelling(typed));
+      const name = ours && !(ours in fields) ? ours : typed;
+      return [name, name === ours ? CONTROL_MENDERS[name]?.(value) : value];
+    });
+  return { action: "list", ...withoutUnset(Object.fromEntries(mended)) };
 }

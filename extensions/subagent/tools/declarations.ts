@@ -25,12 +25,16 @@ export const subagentsParameters = Type.Object({
     "apply",
     "undo",
     "discard",
+    "help",
   ]),
   target: optionalText("Run id or label; all for kill and wait"),
   message: optionalText(),
 });
 
-export type ControlRequest = Static<typeof subagentsParameters>;
+/** The later arguments are not declared. `tools/actions.ts` says which actions take them. */
+export type ControlRequest = Static<typeof subagentsParameters> & {
+  model?: string;
+};
 
 export const SUBAGENTS_DESCRIPTION =
-  "Manage runs. send steers a live one, or answers or continues an ended one. wait blocks for a result. diff, apply, undo and discard act on its changes.";
+  "Manage runs. send steers a live one, or answers or continues an ended one. wait blocks for a result. diff, apply, undo and discard act on its changes. help shows more options of both tools.";

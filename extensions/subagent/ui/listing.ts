@@ -2,7 +2,7 @@
 
 import { runLine } from "../actions/inspection.ts";
 import { type Catalog, isAllowed, loadCatalog } from "../config/catalog.ts";
-import { BUILT_IN_ROLES, configDir, withTilde } from "../config/paths.ts";
+import { BUILT_IN_ROLES, configDir, MANUAL, withTilde } from "../config/paths.ts";
 import type { Role } from "../config/role.ts";
 import { unloadedRoles } from "../config/unloaded-roles.ts";
 import type { Engine } from "../engine/engine.ts";
@@ -13,6 +13,10 @@ import { chooseSkills } from "../planning/skills.ts";
 import { chooseTools } from "../planning/tools.ts";
 import { isReadOnly } from "../protocol/permissions.ts";
 import { listSome, messageOf, oneLine } from "../text/format.ts";
+
+export const INTRODUCTION =
+  "pi-delegate hands tasks to subagents. Ask pi to use one, or type: /subagents run scout find where sessions expire";
+export const WHERE_THE_MANUAL_IS = `The manual starts at ${withTilde(MANUAL)}`;
 
 function setupLines(role: Role, { settings }: Catalog, engine: Engine): string[] {
   const permissions = permissionsFor(role, engine);
@@ -82,7 +86,9 @@ export async function overview(engine: Engine): Promise<string> {
     lines.length > 0 ? [[heading, ...lines].join("\n")] : [],
   );
   return [
+    INTRODUCTION,
     ...shown,
     `Your roles and settings: agents.yaml and settings.json in ${withTilde(configDir())}`,
+    `/subagents help lists the commands. ${WHERE_THE_MANUAL_IS}`,
   ].join("\n\n");
 }

@@ -2,7 +2,7 @@
 
 import { diffOf } from "../actions/changes.ts";
 import { send } from "../actions/control.ts";
-import { listRuns } from "../actions/inspection.ts";
+import { listRuns } from "../actions/list.ts";
 import type { Caller } from "../actions/waiting.ts";
 import { loadSettings } from "../config/settings.ts";
 import type { Engine } from "../engine/engine.ts";
@@ -16,9 +16,14 @@ import { WatchView } from "./watch.ts";
 
 export const THE_USER: Caller = { id: "user", isUser: true };
 
-export async function sendAsUser(engine: Engine, run: Run, text: string): Promise<string> {
+export async function sendAsUser(
+  engine: Engine,
+  run: Run,
+  text: string,
+  model?: string,
+): Promise<string> {
   engine.pusher.resume();
-  const reply = await send(engine, run, text, THE_USER, engine.host.user.isPresent);
+  const reply = await send(engine, run, text, THE_USER, engine.host.user.isPresent, model);
   return reply.results.some(isLive) ? `${run.record.id} continues in the background.` : reply.text;
 }
 

@@ -1,0 +1,202 @@
+// The subcommands of /subagents: how each is typed, and what it does.
+
+import { applyChanges, discardChanges, undoChanges } from "../actions/changes.ts";
+import { detach, findRun, killAsUser } from "../actions/control.ts";
+import { DEFAULT_LOG_LIMIT, describeRun, logOf, runLine } from "../actions/inspection.ts";
+import { listRuns } from "../actions/list.ts";
+import { prune } from "../actions/prune.ts";
+import type { Engine } from "../engine/engine.ts";
+import { STATUSES } from "../protocol/result.ts";
+import type { Run } from "../runs/run.ts";
+import { count } from "../text/format.ts";
+import { findName } from "../text/names.ts";
+import { Refusal } from "../util/errors.ts";
+import { CALL_OPTIONS } from "./call-options.ts";
+import { ANY_WORD, type CommandLine, flagOf, type Syntax } from "./command-line.ts";
+import { costReport } from "./cost.ts";
+import { INTRODUCTION, WHERE_THE_MANUAL_IS } from "./listing.ts";
+import { reportLater } from "./notices.ts";
+import { watchInPane } from "./pane.ts";
+import { RUNS_KEY } from "./renderers.ts";
+import { forEachId } from "./several.ts";
+import { startRun } from "./start.ts";
+import { listedRuns, sendAsUser, showDiff, showRuns, showWatch } from "./views.ts";
+
+export interface Subcommand extends Syntax {
+  /** What follows its name. */
+  usage?: string;
+  does: string;
+  /** pi lets one notice replace the one before. This text is kept on screen. */
+  stays?: boolean;
+  /** In print and JSON mode, pi's exit code says how it went. */
+  setsExitCode?: boolean;
+  completes?: "runs" | "roles" | readonly string[];
+  run(engine: Engine, line: CommandLine): Promise<string | undefined> | string;
+}
+
+async function chooseRun(engine: Engine): Promise<Run | undefined> {
+  const runs = listedRuns(engine).sort((a, b) => Number(b.live) - Number(a.live));
+  if (runs.length === 0)
+    throw new Refusal("There is no run to watch. Start one with /subagents run <role> <task>.");
+  if (runs.length === 1) return runs[0];
+  const lines = runs.map((run) => runLine(run.summary()));
+  return runs[lines.indexOf((await engine.host.user.ui.select("Watch which run?", lines)) ?? "")];
+}
+
+async function watch(engine: Engine, { words }: CommandLine): Promise<string | undefined> {
+  const { user } = engine.host;
+  const { id, pane } = words;
+  if (!pane && !user.hasTerminal)
+    throw new Refusal("watch needs pi's terminal interface. Use /subagents log <id> here.");
+  if (!pane && !id && listedRuns(engine).length > 1) return showRuns(engine);
+  const run = id ? findRun(engine, id) : await chooseRun(engine);
+  if (!run) return;
+  if (pane) return void reportLater(engine, watchInPane(engine.supervisor, run));
+  await showWatch(engine, { run, trail: [] });
+}
+
+function daysIn(typed: string | undefined, usage: string): number {
+  if (!/^\d+(\.\d+)?$/.test(typed ?? ""))
+    throw new Refusal(`Give a number of days: /subagents ${usage}`);
+  return Number(typed);
+}
+
+export function usageOf(name: string, { usage }: Subcommand): string {
+  return usage ? `/subagents ${name} ${usage}` : `/subagents ${name}`;
+}
+
+function help(): string {
+  return [
+    INTRODUCTION,
+    "- /subagents: the roles, their problems and the live runs",
+    ...Object.entries(SUBCOMMANDS).map(
+      ([name, command]) => `- ${usageOf(name, command)}: ${command.does}`,
+    ),
+    `The options of run go before the task: ${Object.keys(CALL_OPTIONS).map(flagOf).join(", ")}.`,
+    'For example: /subagents run worker --isolated --verify "npm test" fix the date parser',
+    WHERE_THE_MANUAL_IS,
+  ].join("\n");
+}
+
+const SEVERAL_IDS = { usage: "<id>…", rest: "ids", completes: "runs" } as const;
+
+const SEND: Subcommand = {
+  usage: "<id> [--model <model>] <text>",
+  does: "steer a live run, or continue an ended one",
+  words: { id: ANY_WORD },
+  rest: "text",
+  options: { model: "text" },
+  completes: "runs",
+  run: (engine, { words, text, options }) => {
+    const run = findRun(engine, words.id);
+    const model = options.model?.toString();
+    if (!run.live || model) return sendAsUser(engine, run, text, model);
+    reportLater(engine, sendAsUser(engine, run, text));
+    return `Waiting for ${run.record.id} to take the message…`;
+  },
+};
+
+export const SUBCOMMANDS: Record<string, Subcommand> = {
+  run: {
+    usage: "<role> <task>",
+    does: "start a background run",
+    words: { role: ANY_WORD },
+    rest: "text",
+    options: CALL_OPTIONS,
+    completes: "roles",
+    setsExitCode: true,
+    run: startRun,
+  },
+  list: {
+    usage: "[status|role|label|all]",
+    does: "this session's runs",
+    words: { only: ANY_WORD },
+    completes: [...STATUSES, "all"],
+    run: (engine, { words }) => listRuns(engine, words.only),
+  },
+  runs: {
+    does: `all runs, to watch, answer, stop or undo (${RUNS_KEY})`,
+    run: (engine) => showRuns(engine),
+  },
+  watch: {
+    usage: "[id] [pane]",
+    does: "follow a run live",
+    words: { pane: /^pane$/, id: ANY_WORD },
+    completes: "runs",
+    run: watch,
+  },
+  info: {
+    ...SEVERAL_IDS,
+    does: "status, times, usage and files",
+    stays: true,
+    run: (engine, { ids }) =>
+      forEachId(engine, ids, (_engine, id) => describeRun(engine, findRun(engine, id))),
+  },
+  log: {
+    usage: "<id> [limit] [tools]",
+    does: "the end of the transcript",
+    words: { id: ANY_WORD, limit: /^[1-9]\d*$/, tools: /^tools$/ },
+    completes: "runs",
+    run: (engine, { words: { id, limit, tools } }) =>
+      logOf(findRun(engine, id), Number(limit ?? DEFAULT_LOG_LIMIT), tools !== undefined),
+  },
+  send: SEND,
+  steer: SEND,
+  kill: {
+    ...SEVERAL_IDS,
+    usage: "<id>…|all",
+    does: "stop a run and all that it started",
+    run: (engine, { ids }) => forEachId(engine, ids, killAsUser, { order: "together" }),
+  },
+  detach: { does: "move the blocking call to the background", run: detach },
+  diff: {
+    ...SEVERAL_IDS,
+    does: "what a run changed",
+    run: (engine, { ids }) => forEachId(engine, ids, showDiff),
+  },
+  apply: {
+    ...SEVERAL_IDS,
+    does: "land its kept or undone changes",
+    run: (engine, { ids }) => forEachId(engine, ids, applyChanges),
+  },
+  undo: {
+    ...SEVERAL_IDS,
+    does: "take its changes out again",
+    run: (engine, { ids }) => forEachId(engine, ids, undoChanges, { order: "latest first" }),
+  },
+  discard: {
+    ...SEVERAL_IDS,
+    does: "delete its kept changes",
+    run: (engine, { ids }) => forEachId(engine, ids, discardChanges),
+  },
+  cost: {
+    usage: "[days]",
+    does: "what delegation cost, by day, role and model",
+    words: { days: ANY_WORD },
+    stays: true,
+    run: (_engine, { words: { days } }) =>
+      costReport(days ? daysIn(days, "cost [days]") : undefined),
+  },
+  prune: {
+    usage: "<days>",
+    does: "delete the stored runs that are older",
+    words: { days: ANY_WORD },
+    run: (engine, { words }) => prune(engine, daysIn(words.days, "prune <days>")),
+  },
+  coordinator: {
+    usage: "on|off",
+    does: "leave the main agent only the delegation tools",
+    words: { choice: ANY_WORD },
+    completes: ["on", "off"],
+    run: ({ host: { coordinator, tools } }, { words: { choice } }) => {
+      if (choice === "on" || choice === "off") coordinator.turn(choice === "on");
+      else if (choice)
+        throw new Refusal("Use /subagents coordinator on, or /subagents coordinator off.");
+      return `Coordinator mode is ${coordinator.isOn ? "on" : "off"}. The main agent has ${count(tools.active().length, "tool")}.`;
+    },
+  },
+  help: { does: "these lines", run: help },
+};
+
+export const findSubcommand = (name: string): Subcommand | undefined =>
+  SUBCOMMANDS[findName(name, Object.keys(SUBCOMMANDS)) ?? ""];
