@@ -4,6 +4,7 @@ import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-wor
 import type { EngineOptions } from "./engine/engine.ts";
 import { Host } from "./host/host.ts";
 import { rescuePromptAfter } from "./host/swallowed-prompt.ts";
+import { mendSubagentArguments } from "./planning/arguments.ts";
 import { subagentParameters } from "./planning/request.ts";
 import { watchCalls } from "./prestart/watch-calls.ts";
 import { POST_ENTRY, RESULT_MESSAGE } from "./protocol/result.ts";
@@ -11,7 +12,7 @@ import { type Factory, runningVersion } from "./session/reload.ts";
 import { Session } from "./session/session.ts";
 import { isRecord } from "./text/calls.ts";
 import { messageOf } from "./text/format.ts";
-import { mendControlArguments, mendSubagentArguments } from "./tools/arguments.ts";
+import { mendControlArguments } from "./tools/control-arguments.ts";
 import {
   SUBAGENT_DESCRIPTION,
   SUBAGENTS_DESCRIPTION,

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { Type } from "typebox";
 import { Value } from "typebox/value";
+import { checkedCall } from "../../extensions/subagent/planning/checked-call.ts";
 import {
   CALL_FIELDS,
   subagentParameters,
@@ -8,8 +9,7 @@ import {
   taskItem,
 } from "../../extensions/subagent/planning/request.ts";
 import { ACTIONS, checkArguments } from "../../extensions/subagent/tools/actions.ts";
-import { mendControlArguments } from "../../extensions/subagent/tools/arguments.ts";
-import { checkedCall } from "../../extensions/subagent/tools/checked-call.ts";
+import { mendControlArguments } from "../../extensions/subagent/tools/control-arguments.ts";
 import { subagentsParameters } from "../../extensions/subagent/tools/declarations.ts";
 import { expect, test } from "../harness.ts";
 

@@ -66,7 +66,10 @@ test("a long list shows those at work and counts the queued, and no number misle
   await pi.command("/subagents run scout look");
   for (let call = 0; call < 2; call++)
     await pi.delegate({ tasks: tasks("worker", ..."abcde"), background: true });
-  for (const id of ["worker-1", "worker-2"]) await pi.control("kill", id);
+  for (const id of ["worker-1", "worker-2"]) {
+    const { results } = await pi.control("kill", id, "not needed");
+    expect(results).toMatchObject([{ error: "Killed by the parent agent: not needed" }]);
+  }
 
   for (const list of [await pi.command("/subagents list"), (await pi.control("list")).text]) {
     expect(list).toMatch(

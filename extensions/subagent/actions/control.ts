@@ -3,6 +3,7 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { Engine } from "../engine/engine.ts";
 import type { Run } from "../runs/run.ts";
+import { oneLine } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
 import { followUp } from "./follow-up.ts";
 import { listRuns } from "./list.ts";
@@ -35,7 +36,9 @@ export async function kill(
   engine: Engine,
   target: string | undefined,
   caller: Caller,
+  reason?: string,
 ): Promise<ActionResult> {
+  const cause = `Killed by the parent agent${reason ? `: ${oneLine(reason)}` : "."}`;
   const runs = liveRunsNamed(engine, target);
   if (runs.length === 0)
     return textOnly(target === "all" ? "Nothing is running." : `${target} has already ended.`);
@@ -43,9 +46,7 @@ export async function kill(
   // A result that another call or a chain waits for is theirs to give.
   const ours = runs.filter((run) => engine.ledger.isOpen(run));
   return withClaim(engine, ours, async () => {
-    await Promise.all(
-      runs.map((run) => engine.supervisor.stop(run, "Killed by the parent agent.")),
-    );
+    await Promise.all(runs.map((run) => engine.supervisor.stop(run, cause)));
     if (ours.length === 0) return textOnly(`Stopped ${idsOf(runs)}.`);
     return { ...handOver(engine, ours, caller), isError: false };
   });

@@ -63,9 +63,9 @@ export const ACTIONS: Record<ControlRequest["action"], Action> = {
   send: SEND,
   steer: SEND,
   kill: {
-    takes: ["target"],
-    does: "Stops it, or all",
-    run: (engine, { target }, caller) => kill(engine, target, caller),
+    takes: ["target", "message"],
+    does: "Stops it, or all. The message is recorded as the reason",
+    run: (engine, { target, message }, caller) => kill(engine, target, caller, message),
   },
   wait: {
     takes: ["target"],

@@ -3,8 +3,8 @@
 import { randomUUID } from "node:crypto";
 import { delegate } from "../actions/delegate.ts";
 import type { Engine } from "../engine/engine.ts";
+import { checkedCall } from "../planning/checked-call.ts";
 import type { RunResult } from "../protocol/result.ts";
-import { checkedCall } from "./checked-call.ts";
 
 export async function serveExtension(engine: Engine, request: unknown): Promise<RunResult[]> {
   const caller = { id: randomUUID(), isExtension: true };

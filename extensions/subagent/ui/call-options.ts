@@ -1,7 +1,7 @@
 // The parameters of a call, as the options of `/subagents run`.
 
+import { checkedCall } from "../planning/checked-call.ts";
 import { CALL_FIELDS, type SubagentRequest } from "../planning/request.ts";
-import { checkedCall } from "../tools/checked-call.ts";
 import { Refusal } from "../util/errors.ts";
 import { type CommandLine, flagOf, type OptionKind } from "./command-line.ts";
 

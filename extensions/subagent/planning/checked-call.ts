@@ -1,10 +1,10 @@
 // What pi does to a model's call, for a call that does not come through pi.
 
 import { type ToolCall, validateToolArguments } from "@earendil-works/pi-ai";
-import { type SubagentRequest, subagentParameters } from "../planning/request.ts";
 import { messageOf } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
 import { mendSubagentArguments } from "./arguments.ts";
+import { type SubagentRequest, subagentParameters } from "./request.ts";
 
 const TOOL = { name: "subagent", description: "", parameters: subagentParameters };
 

@@ -1,10 +1,9 @@
 // Mends arguments as models really send them, before pi validates them against the schema.
 
-import { CALL_KEYS, SHAPE, type SubagentRequest } from "../planning/request.ts";
 import { THINKING_CHOICES } from "../protocol/thinking.ts";
 import { isRecord } from "../text/calls.ts";
 import { Refusal } from "../util/errors.ts";
-import type { ControlRequest } from "./declarations.ts";
+import { CALL_KEYS, SHAPE, type SubagentRequest } from "./request.ts";
 
 type Fields = Record<string, unknown>;
 
@@ -20,7 +19,7 @@ const SYNONYMS: Record<string, string> = {
   isolated: "isolation",
 };
 
-const spelling = (name: string): string => name.toLowerCase().replace(/[_-]/g, "");
+export const spelling = (name: string): string => name.toLowerCase().replace(/[_-]/g, "");
 
 const OUR_NAMES = new Map([
   ...CALL_KEYS.map((name) => [spelling(name), name] as const),
@@ -28,7 +27,7 @@ const OUR_NAMES = new Map([
 ]);
 
 /** Models fill optional fields with null, "", [] or {} to mean unset. */
-function withoutUnset(fields: Fields): Fields {
+export function withoutUnset(fields: Fields): Fields {
   const isUnset = (value: unknown): boolean =>
     value === undefined ||
     value === null ||
@@ -45,12 +44,12 @@ function fromJson(value: unknown): unknown {
   }
 }
 
-const asText = (value: unknown): string =>
+export const asText = (value: unknown): string =>
   typeof value === "string" ? value : JSON.stringify(value, null, 2);
-const asWord = (value: unknown): string => String(value).trim().toLowerCase();
+export const asWord = (value: unknown): string => String(value).trim().toLowerCase();
 
 /** Our own name wins where both are given, except that a wish for isolation is never dropped. */
-function inOurNames(given: Fields): Fields {
+export function inOurNames(given: Fields): Fields {
   const fields = { ...given };
   for (const [typed, value] of Object.entries(given)) {
     const ours = OUR_NAMES.get(spelling(typed));
@@ -137,30 +136,4 @@ export function mendSubagentArguments(given: unknown): SubagentRequest {
   }
   if (fields.tasks) fields.tasks = [fields.tasks].flat().map(mendTask);
   return fields;
-}
-
-const CONTROL_MENDERS: Record<string, (given: unknown) => unknown> = {
-  action: asWord,
-  target: (given) => String(given).trim(),
-  model: (given) => asText(given).trim(),
-};
-
-export function mendControlArguments(given: unknown): ControlRequest {
-  const fields = withoutUnset(isRecord(given) ? given : {});
-  const { agent, task, tasks } = inOurNames(fields);
-  if (tasks || (agent && task)) {
-    throw new Refusal(
-      `This tool manages runs that exist. To start one, call the subagent tool. ${SHAPE}`,
-    );
-  }
-
-  // No argument of this tool can be 0 or false, so these too mean unset.
-  const mended = Object.entries(fields)
-    .filter(([, value]) => value !== 0 && value !== false)
-    .map(([typed, value]) => {
-      const ours = Object.keys(CONTROL_MENDERS).find((name) => spelling(name) === spelling(typed));
-      const name = ours && !(ours in fields) ? ours : typed;
-      return [name, name === ours ? CONTROL_MENDERS[name]?.(value) : value];
-    });
-  return { action: "list", ...withoutUnset(Object.fromEntries(mended)) };
 }
