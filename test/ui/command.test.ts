@@ -13,6 +13,7 @@ test("help has a line for each command, and like the overview names the product 
   const names = /Use (.*)\./.exec(await pi.command("/subagents nonsense"))[1].split(", ");
 
   expect(help.match(/(?<=^- \/subagents )\w+/gm)).toEqual(names);
+  expect(await pi.command("/subagents help run")).toMatch(/Options: .*--max-cost-usd.*--setup/);
   for (const text of [help, await pi.command("/subagents")])
     expect(text).toMatch(/^pi-delegate .*\/subagents run scout .*README\.md/s);
 });

@@ -1,34 +1,26 @@
 // Carries out a line of /subagents.
 
 import type { Engine } from "../engine/engine.ts";
-import { inert, messageOf, oneLine } from "../text/format.ts";
-import { didYouMean } from "../text/names.ts";
+import { inert, messageOf } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
 import { type CommandLine, parseCommandLine } from "./command-line.ts";
 import { exitAfterError } from "./headless.ts";
 import { overview } from "./listing.ts";
 import { say } from "./notices.ts";
-import { findSubcommand, SUBCOMMANDS, type Subcommand, usageOf } from "./subcommands.ts";
+import { findSubcommand, type Subcommand, subcommandNamed, usageOf } from "./subcommands.ts";
 
 function parse(name: string, typed: string, command: Subcommand): CommandLine {
   try {
     return parseCommandLine(typed, command);
   } catch (error) {
-    const advice = `Nothing was done. Use ${usageOf(name, command)}, or see /subagents help.`;
+    const advice = `Nothing was done. Use ${usageOf(name, command)}, or see /subagents help ${name}.`;
     throw new Refusal(`${messageOf(error)}\n${advice}`, { cause: error });
   }
 }
 
 async function answerTo(engine: Engine, name: string, typed: string): Promise<string | undefined> {
   if (!name) return overview(engine);
-  const command = findSubcommand(name);
-  if (!command) {
-    const names = Object.keys(SUBCOMMANDS);
-    throw new Refusal(
-      `No subcommand "${oneLine(name, 60)}"${didYouMean(name, names)}. Use ${names.join(", ")}.`,
-    );
-  }
-
+  const command = subcommandNamed(name);
   const line = parse(name, typed, command);
   const text = await command.run(engine, line);
   if (line.lookalikes.length === 0) return text;

@@ -8,8 +8,8 @@ import { prune } from "../actions/prune.ts";
 import type { Engine } from "../engine/engine.ts";
 import { STATUSES } from "../protocol/result.ts";
 import type { Run } from "../runs/run.ts";
-import { count } from "../text/format.ts";
-import { findName } from "../text/names.ts";
+import { count, oneLine } from "../text/format.ts";
+import { didYouMean, findName } from "../text/names.ts";
 import { Refusal } from "../util/errors.ts";
 import { CALL_OPTIONS } from "./call-options.ts";
 import { ANY_WORD, type CommandLine, flagOf, type Syntax } from "./command-line.ts";
@@ -65,15 +65,22 @@ export function usageOf(name: string, { usage }: Subcommand): string {
   return usage ? `/subagents ${name} ${usage}` : `/subagents ${name}`;
 }
 
+const helpLine = (name: string, command: Subcommand): string =>
+  `- ${usageOf(name, command)}: ${command.does}`;
+
+function helpOn(name: string): string {
+  const command = subcommandNamed(name);
+  const flags = Object.keys(command.options ?? {}).map(flagOf);
+  const options = flags.length > 0 ? [`Options: ${flags.join(", ")}`] : [];
+  return [helpLine(name, command), ...options, WHERE_THE_MANUAL_IS].join("\n");
+}
+
 function help(): string {
   return [
     INTRODUCTION,
     "- /subagents: the roles, their problems and the live runs",
-    ...Object.entries(SUBCOMMANDS).map(
-      ([name, command]) => `- ${usageOf(name, command)}: ${command.does}`,
-    ),
-    `The options of run go before the task: ${Object.keys(CALL_OPTIONS).map(flagOf).join(", ")}.`,
-    'For example: /subagents run worker --isolated --verify "npm test" fix the date parser',
+    ...Object.entries(SUBCOMMANDS).map(([name, command]) => helpLine(name, command)),
+    'Options go before a task: /subagents run worker --isolated --verify "npm test" fix the parser',
     WHERE_THE_MANUAL_IS,
   ].join("\n");
 }
@@ -195,8 +202,22 @@ export const SUBCOMMANDS: Record<string, Subcommand> = {
       return `Coordinator mode is ${coordinator.isOn ? "on" : "off"}. The main agent has ${count(tools.active().length, "tool")}.`;
     },
   },
-  help: { does: "these lines", run: help },
+  help: {
+    usage: "[command]",
+    does: "these lines, or the options of one command",
+    words: { name: ANY_WORD },
+    run: (_engine, { words: { name } }) => (name ? helpOn(name) : help()),
+  },
 };
 
 export const findSubcommand = (name: string): Subcommand | undefined =>
   SUBCOMMANDS[findName(name, Object.keys(SUBCOMMANDS)) ?? ""];
+
+export function subcommandNamed(name: string): Subcommand {
+  const command = findSubcommand(name);
+  if (command) return command;
+  const names = Object.keys(SUBCOMMANDS);
+  throw new Refusal(
+    `No subcommand "${oneLine(name, 60)}"${didYouMean(name, names)}. Use ${names.join(", ")}.`,
+  );
+}
