@@ -11,7 +11,7 @@ const LAYERS = [
   ["planning"],
   ["workspace"],
   ["checkout", "landing"],
-  ["git"],
+  ["git", "remote"],
   ["drivers"],
   ["briefing", "store"],
   ["process"],

@@ -120,11 +120,19 @@ ${files.join("\n")}
 Your checkout now has both. Between conflict markers, the project's version comes first and yours second. Where one side deleted a file, the other side's is there, and of a binary file the project's. Edit these files so that both intents hold and no marker is left. Then give your whole report again.`;
 }
 
-export function failedCheckMessage(command: string, output: string, isMerged: boolean): string {
+export function failedCheckMessage(
+  command: string,
+  output: string,
+  isMerged: boolean,
+  ranOn?: string,
+): string {
   const where = isMerged
     ? " Your checkout now also holds what has changed in the project meanwhile."
     : "";
-  return `The check failed: ${command}
+  const elsewhere = ranOn
+    ? `\nIt ran on ${ranOn}, in a fresh copy without .git, ignored files or your environment.`
+    : "";
+  return `The check failed: ${command}${elsewhere}
 ${tagged("end_of_output", output)}
 
 Mend the cause, and do not weaken the check.${where} Then give your whole answer again.`;

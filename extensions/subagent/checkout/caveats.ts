@@ -39,15 +39,13 @@ export function notesOnIgnored(changed: string[], left: string[], hasPassed: boo
   return hasPassed ? [note("loss", text)] : [];
 }
 
-/** Without bubblewrap, whatever names the project's own path still leads to the real tree. */
+/** For a check to which the project's own path leads to the real tree, as it does without bubblewrap. */
 export function notesOnRealTree(
   checkout: PooledCheckout,
   commands: readonly string[],
   changed: string[],
 ): Note[] {
   const { copy } = checkout;
-  if (copy.original.isCovered) return [];
-
   const namesProject = (text = ""): boolean => copy.relocation.isNamedIn(text);
   const withHome = (command: string): string =>
     command.replace(/"?\$(?:HOME\b|\{HOME\})"?|(?<![\w/])~(?=\/)/g, () => homedir());

@@ -2,10 +2,11 @@
 // track of every reason to doubt that they did.
 
 import { existsSync, lstatSync, readdirSync, unlinkSync } from "node:fs";
-import { onDisk } from "../git/git.ts";
+import { onDisk, rawName } from "../git/git.ts";
 import { coveredBy, foldersAbove } from "../git/repository.ts";
 import type { ShadowRepository, Tree } from "../git/shadow-repository.ts";
 import { type Note, note } from "../protocol/notes.ts";
+import type { RemoteReport } from "../remote/session.ts";
 import { isCache, namesOf, notesOnIgnored, notesOnRealTree } from "./caveats.ts";
 import type { PooledCheckout } from "./checkout-pool.ts";
 import { setTimes, unlessUnreadable } from "./folders.ts";
@@ -28,7 +29,9 @@ const MOST_FILES_COMPARED = 2000;
 export class Verifier {
   /** The ignored files that the checkout began with, and all that `setup` has made. None of it lands. */
   readonly excluded: string[];
+  /** Whether a check has passed in a checkout, with all that this holds beside the tree. */
   private hasPassed = false;
+  private remotePass: RemoteReport | undefined;
   /** The tree that `setup` last ran on. Unset if it failed or was stopped, and may have left half an install. */
   private setUpFor: Tree | undefined;
   /** The tree of the last check, and the ignored files that checks have made. */
@@ -147,8 +150,16 @@ export class Verifier {
     return this.hasPassed;
   }
 
+  /** The checkout had no part in this check. `report` is unset unless it passed. */
+  async ranRemotely(tree: Tree, report: RemoteReport | undefined): Promise<void> {
+    this.remotePass = report;
+    this.changedSinceCopy = await this.changedBetween(this.start, tree);
+  }
+
   /** Its changes have passed as part of a batch, in the checkout of the run `id`. */
   passedIn(host: Verifier, id: string): void {
+    this.remotePass = host.remotePass;
+    if (this.remotePass) return;
     this.hasPassed = true;
     if (host === this) return;
     this.notRebuilt = host.notRebuilt;
@@ -171,8 +182,17 @@ export class Verifier {
     const ifAny = (names: Iterable<string>, text: (list: string) => string): Note[] =>
       namesOf(names) ? [note("loss", text(namesOf(names)))] : [];
 
+    const onRealTree = (isInReach: boolean): Note[] =>
+      isInReach ? notesOnRealTree(checkout, commands, [...changed, ...this.changedSinceCopy]) : [];
+    const onRemotePass = ({ seesProject, written }: RemoteReport): Note[] => [
+      ...onRealTree(seesProject),
+      ...ifAny(
+        written.map(rawName),
+        (list) => `The check itself wrote to ${list}. That was thrown away, and does not land.`,
+      ),
+    ];
     const onPass = (): Note[] => [
-      ...notesOnRealTree(checkout, commands, [...changed, ...this.changedSinceCopy]),
+      ...onRealTree(!checkout.copy.original.isCovered),
       ...ifAny(
         [...this.newFolders].filter((name) => this.isEmptyHereOnly(name)),
         (list) => `The check passed with the empty ${list}, and an empty folder does not land.`,
@@ -194,6 +214,7 @@ export class Verifier {
     ];
     return [
       ...(hasPassed ? onPass() : []),
+      ...(this.remotePass ? onRemotePass(this.remotePass) : []),
       ...notesOnIgnored(changed, left, hasPassed),
       ...ifAny(
         reverted.setup,

@@ -27,7 +27,7 @@ import {
   withoutResumes,
 } from "../protocol/requests.ts";
 import { permitsTool, QUESTION_TOOL } from "../protocol/tool-policy.ts";
-import { runCheck } from "./check.ts";
+import { runCheck, runRemoteCheck } from "./check.ts";
 import { keepParentPrefix } from "./fork.ts";
 import { muteCopies, ParentGates } from "./gates.ts";
 import { registerMemoryTool } from "./memory-tool.ts";
@@ -129,7 +129,9 @@ function serve(
   }: ChildRequests["check"]["input"]): Promise<CheckResult> => {
     take(config);
     await equip(pi, ctx, config, parent, tools);
-    return runCheck(pi, ctx, commands);
+    return config.isRemoteCheck
+      ? runRemoteCheck(ctx, commands, parent)
+      : runCheck(pi, ctx, commands);
   };
 
   const parent: ToParent = new Channel<ParentRequests, ChildRequests>(port, {

@@ -33,6 +33,14 @@ export async function checkReplacedTools(
   config: ToolConfig,
   location: ToolLocation,
 ): Promise<void> {
+  const isOwnBash = ({ name, sourceInfo }: ToolInfo): boolean =>
+    name === "bash" && sourceInfo.source !== "builtin";
+  if (config.hasRemoteChecks && pi.getAllTools().some(isOwnBash)) {
+    throw new Refusal(
+      "An extension replaces bash, and checks that run elsewhere (checkOn) would bypass it, so the run was refused.",
+    );
+  }
+
   const used = config.replacedTools.filter((name) => permitsTool(config.tools, name));
   const isPlain = ({ name, sourceInfo }: ToolInfo): boolean =>
     used.includes(name) && sourceInfo.source === "builtin";

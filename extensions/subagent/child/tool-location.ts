@@ -54,6 +54,7 @@ export class ToolLocation {
 
   /** The input as it is to run. */
   forTool(tool: string, input: Input): Input {
+    if (this.config.isRemoteCheck) return input;
     if (tool === "bash") return { ...input, command: this.wrap(String(input.command)) };
     const { cwd, detours } = this.config;
     if (tool === "powershell" && this.isAway) {

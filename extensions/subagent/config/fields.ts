@@ -68,6 +68,10 @@ export const isolation = z.preprocess(
   oneOf(["none", "worktree"]),
 );
 
+export const ARGV = "a list: the program, then each argument";
+/** A list keeps each argument whole, where one string would have to go through a shell. */
+export const programAndArguments = z.array(z.coerce.string(), { error: ARGV });
+
 export const names = listOf(text);
 export const toolNames = listOf(text, /[,;\s](?![^(]*\))/);
 

@@ -1,12 +1,14 @@
 import { z } from "zod";
 import { THINKING_CHOICES } from "../protocol/thinking.ts";
 import {
+  ARGV,
   dollars,
   flag,
   isolation,
   listOf,
   names,
   oneOf,
+  programAndArguments,
   text,
   toolNames,
   wholeNumber,
@@ -14,7 +16,6 @@ import {
 import { MAX_RETRIES } from "./timings.ts";
 
 const NAME = "a line of up to 64 characters that holds a letter or digit";
-const ARGV = "a list: the program, then each argument";
 
 export const roleSchema = z.object({
   name: text
@@ -39,6 +40,9 @@ export const roleSchema = z.object({
   verify: text
     .optional()
     .describe("A shell command that must pass before a run counts as completed."),
+  checkOn: programAndArguments
+    .optional()
+    .describe("Starts a shell elsewhere for its checks, such as [ssh, builder, sh]. []: here."),
   outputSchema: z
     .union([z.string(), z.record(z.string(), z.unknown())], { error: "a JSON Schema" })
     .optional()
@@ -68,8 +72,7 @@ export const roleSchema = z.object({
   autoContext: listOf(oneOf(["gitDiff"]))
     .default([])
     .describe("gitDiff adds the working tree's diff."),
-  command: z
-    .array(z.coerce.string(), { error: ARGV })
+  command: programAndArguments
     .min(1, { error: ARGV })
     .optional()
     .describe("An outside agent that speaks ACP on stdio."),

@@ -11,6 +11,7 @@ import {
   minutes,
   names,
   oneOf,
+  programAndArguments,
   splitModelList,
   text,
   toolNames,
@@ -45,7 +46,14 @@ export const settingsSchema = z.object({
   maxDepth: wholeNumber(1, 5).default(1).describe("Levels of delegation."),
   maxConcurrent: wholeNumber(1).default(8).describe("Runs at once."),
   maxParallel: wholeNumber(1).default(4).describe("Runs of one call at once."),
-  maxChecks: wholeNumber(1).default(1).describe("Checks of isolated runs at once."),
+  maxChecks: wholeNumber(1)
+    .optional()
+    .describe("Checks of isolated runs at once. Default: 1, and 4 with checkOn."),
+  checkOn: programAndArguments
+    .default([])
+    .describe(
+      'Starts a shell elsewhere for the checks of isolated runs: ["ssh", "builder", "sh"].',
+    ),
   maxChildren: wholeNumber(1).default(2000).describe("Runs at once, queued ones included."),
   allowAgents: names.default(["*"]).describe("Roles that the main agent may use."),
   extensions: names.default([]).describe("Extensions that every child loads."),
@@ -98,6 +106,7 @@ const RESTRICTIONS = [
   "backgroundTools",
   "shareTools",
   "isolation",
+  "checkOn",
   "extensions",
   "maxCostUsd",
   "maxTurns",

@@ -16,6 +16,10 @@ export const TIMINGS = {
   cancelWaitMs: 1000,
   /** How long the first check of a session waits for other runs that could share it. */
   gatherMs: 1000,
+  /** How long either side of a remote check goes on without a word from the other. */
+  silenceLimitMs: 60_000,
+  /** The pause before a remote check's second try. The third waits twice as long. */
+  reconnectMs: 2000,
   /** How long a sandbox gets to show that it works. */
   probeMs: 10_000,
 };

@@ -8,6 +8,7 @@ import type { Leftovers, Parting } from "../process/child-process.ts";
 import type { KeepPolicy } from "../process/keep-policy.ts";
 import type { ToolConfig } from "../protocol/child-config.ts";
 import type { Note } from "../protocol/notes.ts";
+import type { CommandResult } from "../protocol/requests.ts";
 import type { Reach } from "../protocol/tool-policy.ts";
 import type { World } from "../protocol/world.ts";
 
@@ -115,6 +116,8 @@ export interface Listener {
   mayProceed(): boolean;
   /** A slot number for a run of the child's own. */
   holdSlot(released: AbortSignal): Promise<number>;
+  /** Only for a remote check: runs the commands that the gates have allowed. */
+  runRemotely?(commands: string[]): Promise<CommandResult[]>;
   /** Asks the user whether the child may do this. Absent where there is nobody to ask. */
   askUser?(action: string): Promise<boolean>;
 }

@@ -12,6 +12,7 @@ import { Prestart } from "../prestart/prestart.ts";
 import { Processes } from "../process/processes.ts";
 import { Sandbox } from "../process/sandbox.ts";
 import { DELEGATION_TOOLS, reachOf } from "../protocol/tool-policy.ts";
+import { RemoteShells } from "../remote/remote-shells.ts";
 import { cleanUp } from "../runs/clean-up.ts";
 import { copyNamedRuns } from "../runs/clone.ts";
 import { refreshChanges } from "../runs/refresh-changes.ts";
@@ -37,6 +38,7 @@ export class Engine {
   readonly workspaces: Workspaces;
   /** Resolves once what earlier crashes left is put in order. */
   readonly recovered: Promise<void>;
+  readonly remoteShells: RemoteShells;
   readonly supervisor: Supervisor;
   readonly scheduler: Scheduler;
   readonly ledger: Ledger;
@@ -58,6 +60,7 @@ export class Engine {
     this.sandbox = new Sandbox(timings.probeMs);
     this.processes = new Processes(host.depth, timings);
     this.drivers = new Drivers(host, this.processes, timings, options);
+    this.remoteShells = new RemoteShells(this.processes, timings);
     this.slots = new SlotNumbers(host);
     this.store = new Store(
       conversation.isSaved ? sessionRunsDir(conversation.id) : inherited?.runsDir,

@@ -39,7 +39,8 @@ export interface Merge {
   conflicts: string[];
 }
 
-const VERBATIM = "* -text -filter -ident -working-tree-encoding !eol !diff\n";
+const VERBATIM =
+  "* -text -filter -ident -working-tree-encoding -export-ignore -export-subst !eol !diff\n";
 const CONFIG = `[core]
   compression = 1
   fsync = none
@@ -55,7 +56,7 @@ const CONFIG = `[core]
 const SIGNATURE = "pi-delegate <pi-delegate@localhost> 0 +0000";
 /** A run asks several times what differs between the same two trees. */
 const COMPARISONS_KEPT = 32;
-const OWN_SETTINGS = {
+export const OWN_SETTINGS = {
   GIT_CONFIG_GLOBAL: devNull,
   GIT_CONFIG_NOSYSTEM: "1",
   GIT_CONFIG_COUNT: undefined,

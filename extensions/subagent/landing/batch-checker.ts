@@ -4,7 +4,7 @@ import type { Tree } from "../git/shadow-repository.ts";
 import { count } from "../text/format.ts";
 import type { Batcher } from "./batcher.ts";
 import type { Change, Merged } from "./change.ts";
-import type { Checked, CheckSlots } from "./check-slots.ts";
+import type { Check, Checked, CheckSlots } from "./check-slots.ts";
 import type { Entry, WaitingLine } from "./waiting-line.ts";
 
 /** Changes that are merged one after the other onto `base`, which gives `tree`. */
@@ -49,18 +49,25 @@ export class BatchChecker<Item extends Change> {
       timeoutMs: limits.length > 0 ? Math.min(...limits) : 0,
       signal,
     };
-    const run = async (): ReturnType<Change["check"]> => {
+    const run: Check = async (onNetwork) => {
       for (const change of changes) {
         change.onCheck();
         change.onWait(describeCheck(changes, host.change));
       }
       const began = performance.now();
-      const verdict = await host.change.check(request);
+      const verdict = await host.change.check({
+        ...request,
+        onMachine: ({ name, network }) => {
+          onNetwork(network);
+          for (const change of changes) change.onMachine(name);
+        },
+      });
       if (verdict.kind === "passed") this.lastPassMs = performance.now() - began;
       return verdict;
     };
 
-    return this.slots.run(run, { signal, mustBeAlone: host.needsQuiet }).catch((error) => {
+    const needs = { signal, isRemote: host.change.isRemote, mustBeAlone: host.needsQuiet };
+    return this.slots.run(run, needs).catch((error) => {
       this.line.fail(host, error);
       return { verdict: { kind: "stopped" }, hadCompany: false };
     });
@@ -69,13 +76,15 @@ export class BatchChecker<Item extends Change> {
   /** Tells a single change of its failure, and has a batch split. */
   blame({ entries, host, base, tree }: Batch<Item>, checked: Checked): void {
     const { verdict, hadCompany } = checked;
-    if (entries.length > 1) {
+    if (verdict.kind === "unreachable") {
+      for (const entry of entries) this.line.settle(entry, { kind: "rejected", base, verdict });
+    } else if (entries.length > 1) {
       this.lastFailure = verdict.kind === "failed" ? { ...checked, host, tree } : undefined;
       this.batcher.noteFailure(
         entries.map(({ change }) => change),
         verdict,
       );
-    } else if (hadCompany) {
+    } else if (hadCompany && verdict.kind !== "unjudged") {
       host.needsQuiet = true;
       this.batcher.singleOut(host.change);
     } else {

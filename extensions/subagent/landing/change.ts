@@ -2,9 +2,15 @@
 
 import type { Tree } from "../git/shadow-repository.ts";
 import type { CheckResult } from "../protocol/requests.ts";
+import type { Machine } from "../remote/session.ts";
 
-/** `stopped`: the check was called off, and says nothing. */
-export type CheckVerdict = CheckResult | { kind: "timed_out" } | { kind: "stopped" };
+export type CheckVerdict =
+  | CheckResult
+  | { kind: "timed_out" }
+  /** The check was called off, and says nothing. */
+  | { kind: "stopped" }
+  /** The machine for the check did not answer, which no change can have caused. */
+  | { kind: "unreachable"; cause: string };
 
 export interface CheckRequest {
   tree: Tree;
@@ -12,6 +18,8 @@ export interface CheckRequest {
   /** 0 is no limit. */
   timeoutMs: number;
   signal: AbortSignal;
+  /** A remote check calls this once it knows where it runs. */
+  onMachine(machine: Machine): void;
 }
 
 /** The finished work of one run. */
@@ -24,6 +32,8 @@ export interface Change {
   commands: readonly string[];
   /** Only changes that agree in this can have their commands run in each other's checkouts. */
   environment: string;
+  /** Its checks run on another machine. */
+  isRemote: boolean;
   /** Of the changes that share this, only one may land. */
   race?: string;
   timeoutMs: number;
@@ -35,6 +45,8 @@ export interface Change {
   onWait(reason: string): void;
   /** Called whenever a check that includes it begins. */
   onCheck(): void;
+  /** Says where that check runs, if it is remote. */
+  onMachine(name: string): void;
   /** Called in the tick in which it lands. */
   onLanded(): void;
 }

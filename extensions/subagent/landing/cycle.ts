@@ -67,7 +67,8 @@ export class Cycle<Item extends Change> {
 
   private async fillStack(): Promise<void> {
     const { stack, deferred } = this;
-    while (stack.length < this.checker.slots.limit()) {
+    const limit = this.checker.slots.limit(this.line.entries.some(({ change }) => change.isRemote));
+    while (stack.length < limit) {
       const underWay = stack.flatMap(({ entries }) => entries);
       const isRivalOf = ({ change: { race } }: Entry<Item>): boolean =>
         race !== undefined && underWay.some(({ change }) => change.race === race);
@@ -76,7 +77,7 @@ export class Cycle<Item extends Change> {
         .filter((entry) => !underWay.includes(entry) && !deferred.has(entry) && !isRivalOf(entry));
       const chosen = this.batcher.choose(
         free.map(({ change }) => change),
-        this.checker.slots.limit(),
+        limit,
       );
       if (chosen.length === 0) return;
 

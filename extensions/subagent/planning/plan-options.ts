@@ -15,6 +15,7 @@ import { canWrite } from "../protocol/permissions.ts";
 import { oneLine } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
 import { checkExtensions, chooseBoot } from "./boot.ts";
+import { chooseCheckOn } from "./check-on.ts";
 import { chooseCommands, chooseShape } from "./checks.ts";
 import { checkInPlace, checkIsolation, wantsIsolation } from "./isolation.ts";
 import { chooseModel } from "./models.ts";
@@ -56,6 +57,8 @@ export async function planOptions(
   else checkInPlace(task, role, context);
   const permissions = permissionsFor(role, context, { cwd, isIsolated });
 
+  const checkOn = chooseCheckOn({ role, settings, permissions, isIsolated, verify }, context);
+
   const origin = await host.gates.origin(settings.parentGates);
   await host.tools.waitForMcp(wantedFromParent(role, settings));
 
@@ -81,6 +84,7 @@ export async function planOptions(
     shape,
     setup,
     verify,
+    checkOn: checkOn.command,
     cwd,
     boot,
     choice: model.choice,
@@ -96,7 +100,14 @@ export async function planOptions(
     levelsBelow: boot.delegates ? settings.maxDepth - host.depth - 1 : 0,
     memoryFile: memory.file,
     background: task.background ?? false,
-    notes: [...tools.notes, ...memory.notes, ...skills.notes, ...model.notes, ...sandbox.notes],
+    notes: [
+      ...tools.notes,
+      ...memory.notes,
+      ...skills.notes,
+      ...model.notes,
+      ...sandbox.notes,
+      ...checkOn.notes,
+    ],
   };
 }
 

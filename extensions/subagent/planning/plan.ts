@@ -40,6 +40,8 @@ export interface Plan {
   readonly setup: readonly string[];
   /** Shell commands that must pass. */
   readonly verify: readonly string[];
+  /** The program and arguments that start a shell elsewhere for its checks. Empty if they run here. */
+  readonly checkOn: readonly string[];
   readonly limits: Readonly<{ timeoutMs: number; turns?: number; costUsd?: number }>;
   readonly tools: ToolChoice;
   readonly permissions: Permissions;

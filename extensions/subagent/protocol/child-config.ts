@@ -71,6 +71,10 @@ export interface ChildConfig {
   replacedTools: readonly string[];
   /** A command prefix that runs a program with the project read-only. */
   sandbox?: string[];
+  /** Its run's checks go to another machine. */
+  hasRemoteChecks?: boolean;
+  /** It serves such a check: it takes the commands through the gates, and the parent runs them. */
+  isRemoteCheck?: boolean;
   memoryFile?: string;
   history: Message[];
   fork: boolean;

@@ -28,6 +28,11 @@ export type CheckResult =
   /** The command could not be run, through no fault of the child's work. */
   | { kind: "unjudged"; cause: string };
 
+export interface CommandResult {
+  passed: boolean;
+  output: string;
+}
+
 export interface Steer {
   id: number;
   text: string;
@@ -57,6 +62,8 @@ export type ParentRequests = WorldRequests & {
   proceed: { input: { checkpoint: number }; output: unknown };
   /** Tells a slot number as its progress, and holds it until the request is cancelled. */
   holdSlot: { input: undefined; output: unknown; progress: number };
+  /** For a remote check, once the gates have allowed its commands. The results end with the first failure. */
+  runRemotely: { input: string[]; output: CommandResult[] };
   /** Fails the task with this cause, for a fault that shows only once it is under way. */
   giveUp: { input: string; output: unknown };
 };

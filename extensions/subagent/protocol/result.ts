@@ -44,7 +44,12 @@ export const declaredResult = Type.Object({
     Type.Unknown({ description: "With outputSchema: the answer as a value that fits it" }),
   ),
   verify: Type.Optional(
-    Type.Object({ command: Type.String(), passed: Type.Boolean(), attempts: Type.Number() }),
+    Type.Object({
+      command: Type.String(),
+      passed: Type.Boolean(),
+      attempts: Type.Number(),
+      ranOn: optionalText("With checkOn: where the last check ran"),
+    }),
   ),
   cutShort: optionalText("The limit that made it stop and report early"),
   label: optionalText("With each: the item"),

@@ -6,6 +6,8 @@ import type { CheckVerdict } from "../landing/change.ts";
 import type { CommandKind, Plan, PlanningContext } from "../planning/plan.ts";
 import type { Leftovers } from "../process/child-process.ts";
 import { note } from "../protocol/notes.ts";
+import type { CommandResult } from "../protocol/requests.ts";
+import type { RemoteShells } from "../remote/remote-shells.ts";
 import type { Store } from "../store/store.ts";
 import { count, formatDuration, listSome, oneLine } from "../text/format.ts";
 import { untilAborted } from "../util/abort.ts";
@@ -40,6 +42,7 @@ export interface Services extends PlanningContext {
   workspaces: Workspaces;
   store: Store;
   slots: SlotNumbers;
+  remoteShells: RemoteShells;
   prestart: { reviewSoon(): void };
 }
 
@@ -85,6 +88,10 @@ export class Attempt {
     kind: CommandKind,
     commands: readonly string[],
     signal: AbortSignal,
+    runRemotely?: (
+      commands: string[],
+      onOutput: (text: string) => void,
+    ) => Promise<CommandResult[]>,
   ): Promise<CheckVerdict> {
     const id = randomUUID();
     this.observe({
@@ -95,11 +102,12 @@ export class Attempt {
     });
 
     try {
-      const check = await this.services.drivers.check(
-        { ...order, signal },
-        commands,
-        this.listener(),
-      );
+      const listener = this.listener();
+      const showOutput = (text: string): void => listener.emit({ type: "callOutput", id, text });
+      const check = await this.services.drivers.check({ ...order, signal }, commands, {
+        ...listener,
+        runRemotely: runRemotely && ((allowed) => runRemotely(allowed, showOutput)),
+      });
       return (await this.awaitOutcome({ ...order, signal }, check)) ?? { kind: "stopped" };
     } catch (error) {
       if (signal.aborted) return { kind: "stopped" };

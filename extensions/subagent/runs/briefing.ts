@@ -115,7 +115,7 @@ export interface AttemptInput {
 }
 
 /** A check runs in the same folder and sandbox as the attempt, with bash as its only tool. */
-export function orderForCheck(order: Order): Order {
+export function orderForCheck(order: Order, isRemoteCheck = false): Order {
   const tools = { allow: ["bash"], deny: [] };
   const nothing = {
     history: [],
@@ -125,7 +125,7 @@ export function orderForCheck(order: Order): Order {
     answerSchema: undefined,
     memoryFile: undefined,
   };
-  return { ...order, config: { ...order.config, ...nothing, prompt: "", tools } };
+  return { ...order, config: { ...order.config, ...nothing, prompt: "", tools, isRemoteCheck } };
 }
 
 export async function prepareOrder(
@@ -177,6 +177,7 @@ export async function prepareOrder(
     gateways: tools.shared.gateways,
     replacedTools: context.host.tools.replacements().map(({ tool }) => tool),
     sandbox,
+    hasRemoteChecks: plan.checkOn.length > 0,
     memoryFile: plan.memoryFile,
     asksToProceed: work.limits.bindsTurns,
     nesting: nestingOf(work, context.host),

@@ -18,7 +18,14 @@ export async function land(submission: Submission): Promise<Objection | undefine
     isolated.land(commandRunner(submission), {
       id: run.record.id,
       askedForAt: run.record.createdAt,
-      environment: JSON.stringify([plan.role.name, plan.cwd, plan.setup, plan.boot, plan.sandbox]),
+      environment: JSON.stringify([
+        plan.role.name,
+        plan.cwd,
+        plan.setup,
+        plan.checkOn,
+        plan.boot,
+        plan.sandbox,
+      ]),
       race: plan.task.race ? run.record.job : undefined,
       onLanded: () => {
         recordVerdict(work, { kind: "passed" });

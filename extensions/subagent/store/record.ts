@@ -46,7 +46,14 @@ export const recordSchema = z.object({
   output: z.string(),
   /** `output` is the JSON of a value that fits the task's `outputSchema`. */
   isData: z.boolean().optional(),
-  verify: z.object({ command: z.string(), passed: z.boolean(), attempts: z.int() }).optional(),
+  verify: z
+    .object({
+      command: z.string(),
+      passed: z.boolean(),
+      attempts: z.int(),
+      ranOn: z.string().optional(),
+    })
+    .optional(),
   cutShort: z.string().optional(),
   notes: z.array(z.string()),
   model: z.string(),

@@ -8,7 +8,8 @@ export class Refusal extends Error {
   readonly code = "ERR_DELEGATE_REFUSED";
 }
 
-export type FailureCode = `ERR_DELEGATE_${"GIT" | "DISK" | "CONFLICT" | "CHILD" | "PI" | "STORE"}`;
+export type FailureCode =
+  `ERR_DELEGATE_${"GIT" | "DISK" | "CONFLICT" | "CHILD" | "PI" | "STORE" | "REMOTE"}`;
 
 /** Something that pi-delegate relies on has failed. `cause` is what that reported. */
 export class Failure extends Error {

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { join, relative } from "node:path";
 import type { Access } from "../checkout/access.ts";
 import { namesOf } from "../checkout/caveats.ts";
@@ -8,6 +8,7 @@ import { saveSideWork } from "../checkout/git/copy-repositories.ts";
 import type { Drift } from "../checkout/git/drift.ts";
 import { Verifier } from "../checkout/verifier.ts";
 import { isWithin } from "../config/paths.ts";
+import { archiveOf } from "../git/archive.ts";
 import { rawName, shownName } from "../git/git.ts";
 import { ignoredAmong } from "../git/repository.ts";
 import type { Tree } from "../git/shadow-repository.ts";
@@ -25,14 +26,23 @@ import {
 import type { CheckSlots } from "../landing/check-slots.ts";
 import type { MergeQueue } from "../landing/merge-queue.ts";
 import { type Note, note } from "../protocol/notes.ts";
+import type { Machine, RemoteReport, RemoteWork } from "../remote/session.ts";
 import { listSome, messageOf } from "../text/format.ts";
 import type { Collected, WorkspaceEvent } from "./collected.ts";
 import { Merger } from "./merger.ts";
 import type { RunChange } from "./tree-target.ts";
 import type { WorkingTree } from "./working-tree.ts";
 
+/** A check of `commands`, with what has to travel for it. */
+export interface RemoteCheck
+  extends Pick<CheckRequest, "commands" | "signal" | "onMachine">,
+    Pick<RemoteWork, "archive" | "root" | "folder"> {
+  hasTimedOut(): boolean;
+}
+
 /** A run's commands, and its way to run some in its own shell, under its gates. */
-export interface CommandRunner extends Pick<Change, "timeoutMs" | "onWait" | "onCheck"> {
+export interface CommandRunner
+  extends Pick<Change, "timeoutMs" | "onWait" | "onCheck" | "onMachine"> {
   setup: readonly string[];
   verify: readonly string[];
   run(
@@ -40,6 +50,8 @@ export interface CommandRunner extends Pick<Change, "timeoutMs" | "onWait" | "on
     commands: readonly string[],
     signal: AbortSignal,
   ): Promise<CheckVerdict>;
+  /** Set if its checks run on another machine, where `setup` comes first each time. */
+  runRemotely?(check: RemoteCheck): Promise<{ verdict: CheckVerdict; report?: RemoteReport }>;
   withDeadline(
     timeoutMs: number,
     onTimeUp: () => void,
@@ -184,16 +196,29 @@ export class Isolated {
     const { verify: commands, timeoutMs } = runner;
 
     runner.onWait("waits for another run's check");
-    return this.shared.checkSlots.judge(async () => {
-      runner.onWait("is being checked");
-      if (fate !== "drop" && builtOn.length === 0)
-        await checkout.show(
-          await merger.mergeInto(await workingTree.snapshot(await merger.files())),
-        );
-      if (this.conflicts.length > 0) return { kind: "stopped" };
-      runner.onCheck();
-      return this.check(runner, { tree: merger.own.result, commands, timeoutMs, signal });
-    }, signal);
+    return this.shared.checkSlots.judge(
+      { signal, isRemote: Boolean(runner.runRemotely) },
+      async (onNetwork) => {
+        runner.onWait("is being checked");
+        if (fate !== "drop" && builtOn.length === 0)
+          await checkout.show(
+            await merger.mergeInto(await workingTree.snapshot(await merger.files())),
+          );
+        if (this.conflicts.length > 0) return { kind: "stopped" };
+        runner.onCheck();
+        const onMachine = ({ name, network }: Machine): void => {
+          onNetwork(network);
+          runner.onMachine(name);
+        };
+        return this.check(runner, {
+          tree: merger.own.result,
+          commands,
+          timeoutMs,
+          signal,
+          onMachine,
+        });
+      },
+    );
   }
 
   /** After a conflict or a failed check, the checkout holds the changes merged with the tree. */
@@ -212,6 +237,8 @@ export class Isolated {
       check: (request) => this.check(runner, request),
       onWait: runner.onWait,
       onCheck: runner.onCheck,
+      onMachine: runner.onMachine,
+      isRemote: Boolean(runner.runRemotely),
       merger,
       verifier,
     });
@@ -260,12 +287,33 @@ export class Isolated {
     const setup = runner.setup.length > 0 ? judge("setup", runner.setup) : undefined;
 
     const check = async (): Promise<CheckVerdict> => {
+      if (runner.runRemotely) {
+        const hasTimedOut = (): boolean => timeUp.signal.aborted;
+        const remote = await runner.runRemotely({
+          ...request,
+          ...this.toSend(tree),
+          signal,
+          hasTimedOut,
+        });
+        verdict = remote.verdict;
+        await this.verifier.ranRemotely(
+          tree,
+          verdict.kind === "passed" ? remote.report : undefined,
+        );
+      }
       // A read-only run's checkout is thrown away, and is never captured.
-      if (this.isolation.fate === "drop") await verify();
+      else if (this.isolation.fate === "drop") await verify();
       else await this.verifier.passes(tree, { setup, verify });
       return verdict.kind === "stopped" && timeUp.signal.aborted ? { kind: "timed_out" } : verdict;
     };
     return runner.withDeadline(timeoutMs, () => timeUp.abort(), check);
+  }
+
+  private toSend(tree: Tree): Pick<RemoteCheck, "archive" | "root" | "folder"> {
+    const { shadow, repository } = this.workingTree;
+    const { root } = repository;
+    const folder = relative(root, realpathSync(this.isolation.cwd));
+    return { archive: () => archiveOf(shadow, tree), root, folder };
   }
 
   private draft(sides = this.merger.own): Draft & { builtOn: string[] } {

@@ -6,6 +6,7 @@ import type { ChildConfig, ToolConfig } from "../../protocol/child-config.ts";
 import type {
   CheckResult,
   ChildRequests,
+  CommandResult,
   ParentRequests,
   ToChild,
 } from "../../protocol/requests.ts";
@@ -71,6 +72,7 @@ export class PiChild {
         this.serve("callModel", () => this.world.callModel(call, exchange)),
       proceed: ({ checkpoint }) => this.serve("proceed", () => this.proceed(checkpoint)),
       holdSlot: (_input, exchange) => this.serve("holdSlot", () => this.holdSlot(exchange)),
+      runRemotely: (commands) => this.serve("runRemotely", () => this.runRemotely(commands)),
       giveUp: (cause) => this.serving?.finish?.(failure(cause)),
     });
     void process.exited.then((ending) => {
@@ -237,6 +239,12 @@ export class PiChild {
     if (!this.serving) throw new Refusal("This child has no task.");
     progress(await this.serving.listener.holdSlot(signal));
     if (!signal.aborted) await once(signal, "abort");
+  }
+
+  private runRemotely(commands: string[]): Promise<CommandResult[]> {
+    const listener = this.serving?.listener;
+    if (!listener?.runRemotely) throw new Refusal("This child serves no remote check.");
+    return listener.runRemotely(commands);
   }
 
   private async proceed(checkpoint: number): Promise<void> {

@@ -9,6 +9,7 @@ import { Attempt, type Work } from "../attempt.ts";
 import { orderForCheck } from "../briefing.ts";
 import type { Check, Objection, Submission } from "./check.ts";
 import { conflictOf } from "./merge.ts";
+import { checkRemotely } from "./remote.ts";
 
 const OUTPUT_IN_ERROR = 1500;
 const SUBJECTS = { setup: "setup", verify: "The check" };
@@ -22,8 +23,16 @@ export function commandRunner({ work, services, order }: Omit<Submission, "parts
     timeoutMs: plan.limits.timeoutMs,
     run: (kind, commands, signal) =>
       new Attempt(work, services).runCommands(orderForCheck(order), kind, commands, signal),
+    runRemotely:
+      plan.checkOn.length > 0
+        ? (check) => checkRemotely({ work, services, order }, check)
+        : undefined,
     withDeadline: (timeoutMs, onTimeUp, check) => limits.withDeadline(timeoutMs, onTimeUp, check),
     onWait: (reason) => run.apply({ type: "waiting", reason }),
+    onMachine: (ranOn) => {
+      const { verify } = run.record;
+      if (verify) run.amend({ verify: { ...verify, ranOn } });
+    },
     // One answer counts as one attempt, however often it is checked.
     onCheck: () =>
       before && run.amend({ verify: { ...before, passed: false, attempts: before.attempts + 1 } }),
@@ -58,15 +67,16 @@ export function objectionTo(
   verdict: CheckVerdict,
 ): Objection | undefined {
   const subject = SUBJECTS[kind];
-  if (verdict.kind === "unjudged")
+  if (verdict.kind === "unjudged" || verdict.kind === "unreachable")
     run.stop("failed", `${subject} could not be run: ${verdict.cause}`);
   if (verdict.kind === "timed_out") {
     const limit = formatDuration(plan.limits.timeoutMs);
     run.stop("timed_out", `Timed out after ${limit} (timeoutMs), in its check.`);
   }
   if (verdict.kind !== "failed") return undefined;
+  const ranOn = run.record.verify?.ranOn;
   return {
-    message: failedCheckMessage(verdict.command, verdict.output, plan.isIsolated),
+    message: failedCheckMessage(verdict.command, verdict.output, plan.isIsolated, ranOn),
     error: `${subject} failed: ${oneLine(verdict.command)}\n${verdict.output.slice(-OUTPUT_IN_ERROR).trim()}`,
   };
 }
