@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { Value } from "typebox/value";
 import { subagentOutput } from "../../extensions/subagent/tools/declarations.ts";
+import { isReview } from "../acceptance-kit.ts";
 import { repository, withoutBubblewrap } from "../changes-kit.ts";
 import { expect, statuses, test } from "../harness.ts";
 import { ROOT } from "../rig/world.ts";
@@ -10,6 +11,8 @@ import { examples, read } from "./pages.ts";
 
 test("the example calls run, and their results fit the output schema", async ({ world }) => {
   repository(world, { "package.json": { scripts: { test: "true" } } });
+  const { child } = world;
+  world.child = (request) => (isReview(request) ? "PASS" : child(request));
   const pi = await world.local(withoutBubblewrap(world));
   for (const text of examples("json subagent")) {
     const outcome = await pi.delegate(JSON.parse(text));

@@ -19,6 +19,7 @@ import { refreshChanges } from "../runs/refresh-changes.ts";
 import { listSome, messageOf, oneLine } from "../text/format.ts";
 import { Failure, Refusal } from "../util/errors.ts";
 import { findRun } from "./control.ts";
+import { overrule } from "./held-back.ts";
 
 interface RunChanges {
   id: string;
@@ -121,13 +122,18 @@ async function changeTree(
   );
 }
 
-export async function applyChanges(engine: Engine, target: string | undefined): Promise<string> {
+export async function applyChanges(
+  engine: Engine,
+  target: string | undefined,
+  { isUser = false } = {},
+): Promise<string> {
   const { id, sets, failedCheck } = permittedChanges(engine, target, "applied");
   const own = sets.filter(({ state }) => state !== "applied");
   if (own.length === 0) return `The changes of ${id} are applied already.`;
 
   // A step of a chain was made on top of the steps before it.
   const below = keptSetsOf(own.flatMap(({ builtOn }) => builtOn));
+  const overruled = overrule(id, [...below, ...own], isUser);
   await changeTree(engine, [...below, ...own], "applied", id);
 
   const along =
@@ -135,7 +141,7 @@ export async function applyChanges(engine: Engine, target: string | undefined): 
       ? ` Those that they build on came along: ${below.map(({ name }) => name).join(", ")}.`
       : "";
   const unchecked = failedCheck ? ` They have not passed their check: ${oneLine(failedCheck)}` : "";
-  return `${id}: ${describe(own)}.${along}${unchecked}`;
+  return `${id}: ${describe(own)}.${along}${unchecked}${overruled}`;
 }
 
 export async function undoChanges(engine: Engine, target: string | undefined): Promise<string> {

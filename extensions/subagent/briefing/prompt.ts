@@ -24,6 +24,8 @@ export interface GuidanceOptions {
   canSubmit: boolean;
   schema?: object;
   verify: readonly string[];
+  /** What it is told of `protect` and `review`. */
+  acceptance: string;
   isIsolated: boolean;
   discardsWrites: boolean;
 }
@@ -79,6 +81,7 @@ export function guidance(options: GuidanceOptions): string {
     howToAnswer(options),
     verify.length > 0 &&
       `When you have answered, your work is checked with: ${verify.join(" && ")}`,
+    options.acceptance,
     readOnly && "You are read-only: do not create, change or delete files in the project.",
     discardsWrites &&
       "Tests and builds may write there, but whatever a command writes is thrown away, so build and test in one command.",

@@ -6,6 +6,7 @@ import { onDisk, shownName, splitNames } from "../git/git.ts";
 import { coveredBy, listFiles } from "../git/repository.ts";
 import type { FileChange, ShadowRepository, Tracked, Tree } from "../git/shadow-repository.ts";
 import { storeFiles } from "../git/snapshot.ts";
+import type { Conditions } from "../protocol/conditions.ts";
 import { Failure } from "../util/errors.ts";
 import { removeLargeFolder, unlessUnreadable } from "./folders.ts";
 import { type Drift, findDrift } from "./git/drift.ts";
@@ -21,6 +22,7 @@ export interface Unsaved {
   /** What the checkout held when the child was handed it. */
   start?: Tree;
   builtOn: string[];
+  conditions?: Conditions;
   /** The kept set of its last round, which these changes include. */
   earlier?: string;
   /** Files and folders that are no part of its changes: the user's ignored ones, and what `setup` made. */

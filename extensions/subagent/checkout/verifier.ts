@@ -156,6 +156,16 @@ export class Verifier {
     this.changedSinceCopy = await this.changedBetween(this.start, tree);
   }
 
+  /** The checkout holds `tree`, before and after. */
+  async lend<Result>(tree: Tree, work: () => Promise<Result>): Promise<Result> {
+    await this.show(tree);
+    this.beginWork();
+    const result = await work();
+    await this.putBack(tree, new Set());
+    await this.endWork();
+    return result;
+  }
+
   /** Its changes have passed as part of a batch, in the checkout of the run `id`. */
   passedIn(host: Verifier, id: string): void {
     this.remotePass = host.remotePass;

@@ -1,7 +1,9 @@
 // Field types for roles and settings. Each takes a value as people type it, and says what it wanted otherwise.
+
 import { z } from "zod";
 import { oneLine } from "../text/format.ts";
 import { findName } from "../text/names.ts";
+import { hasAlternatives, PATTERN_SEPARATOR } from "../text/patterns.ts";
 
 /** Longer delays overflow Node's timers and fire at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -73,6 +75,12 @@ export const ARGV = "a list: the program, then each argument";
 export const programAndArguments = z.array(z.coerce.string(), { error: ARGV });
 
 export const names = listOf(text);
+export const patterns = listOf(
+  text.refine((pattern) => !hasAlternatives(pattern), {
+    error: "a pattern as in .gitignore, which has no {a,b}",
+  }),
+  PATTERN_SEPARATOR,
+);
 export const toolNames = listOf(text, /[,;\s](?![^(]*\))/);
 
 export function describeIssue(

@@ -8,6 +8,7 @@ import {
   listOf,
   names,
   oneOf,
+  patterns,
   programAndArguments,
   text,
   toolNames,
@@ -43,6 +44,8 @@ export const roleSchema = z.object({
   checkOn: programAndArguments
     .optional()
     .describe("Starts a shell elsewhere for its checks, such as [ssh, builder, sh]. []: here."),
+  protect: patterns.optional().describe("Paths that it must not change, as in .gitignore."),
+  review: text.optional().describe("A role that must approve its work."),
   outputSchema: z
     .union([z.string(), z.record(z.string(), z.unknown())], { error: "a JSON Schema" })
     .optional()

@@ -51,6 +51,7 @@ function noteLines(result: RunResult): string[] {
     result.error && firstBytes(result.error, 3 * KB),
     result.verify?.passed && `Passed: ${oneLine(result.verify.command)}`,
     result.verify?.ranOn && `The check ran on ${result.verify.ranOn}.`,
+    result.review?.verdict === "PASS" && `Approved by ${result.review.agent}.`,
     ...result.notes,
     result.changedFiles.length > 0 && `Files changed: ${listSome(result.changedFiles, 40)}`,
     result.changes && changesLine(result.id, result.changes),

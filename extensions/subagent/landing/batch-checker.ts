@@ -18,6 +18,10 @@ export interface Batch<Item extends Change> {
   cancel: AbortController;
 }
 
+export function needsCheck<Item extends Change>({ entries, host, tree }: Batch<Item>): boolean {
+  return host.change.commands.length > 0 && entries.some(({ change }) => change.passedOn !== tree);
+}
+
 export class BatchChecker<Item extends Change> {
   /** How long the latest check that passed took. */
   lastPassMs: number | undefined;
@@ -32,8 +36,7 @@ export class BatchChecker<Item extends Change> {
   /** Never rejects. */
   async check(batch: Batch<Item>): Promise<Checked> {
     const { entries, host, tree, cancel } = batch;
-    if (host.change.commands.length === 0)
-      return { verdict: { kind: "passed" }, hadCompany: false };
+    if (!needsCheck(batch)) return { verdict: { kind: "passed" }, hadCompany: false };
 
     const { lastFailure } = this;
     // The last suspect left makes the very tree that has failed in its checkout.

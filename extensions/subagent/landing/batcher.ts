@@ -14,7 +14,13 @@ function mayShareCheck(first: Change, other: Change, batch: Change[]): boolean {
   const hasSameCheck =
     isDeepStrictEqual(first.commands, other.commands) &&
     (first.commands.length === 0 || first.environment === other.environment);
-  return hasSameCheck && !isRival;
+  // A tree with a trial in it is not the one that lands.
+  return hasSameCheck && !isRival && !first.isTrial === !other.isTrial;
+}
+
+/** What has passed its trial goes first. */
+function inLandingOrder<Item extends Change>(changes: Item[]): Item[] {
+  return changes.toSorted((one, other) => Number(!one.passedOn) - Number(!other.passedOn));
 }
 
 export class Batcher<Item extends Change> {
@@ -38,7 +44,8 @@ export class Batcher<Item extends Change> {
       suspects.length > 0
         ? [suspects, Math.floor(this.suspects.length / (slots + 1))]
         : [waiting, this.bestSize()];
-    const [first, ...others] = candidates;
+    // A trial that comes after a landing may have the tree that it will land on, and save a check.
+    const [first, ...others] = inLandingOrder(candidates);
     if (!first) return [];
 
     const batch = [first];

@@ -21,6 +21,7 @@ import {
   type ShadowRepository,
   type Tree,
 } from "../git/shadow-repository.ts";
+import { conditionsSchema } from "../protocol/conditions.ts";
 import { type Changes, runKey } from "../protocol/result.ts";
 import type { RunRecord } from "../store/record.ts";
 import { Failure } from "../util/errors.ts";
@@ -46,6 +47,7 @@ const manifestSchema = z.object({
   builtOn: z.array(z.string()),
   /** Files that another writer may have changed too. */
   contested: z.array(z.string()),
+  conditions: conditionsSchema.optional(),
 });
 
 type Manifest = z.infer<typeof manifestSchema>;
@@ -57,7 +59,7 @@ export interface ChangeSet extends Manifest {
 
 export interface Draft
   extends Pick<Manifest, "root" | "base">,
-    Partial<Pick<Manifest, "builtOn" | "contested">> {
+    Partial<Pick<Manifest, "builtOn" | "contested" | "conditions">> {
   result: Tree;
 }
 
@@ -166,7 +168,19 @@ export async function writeChangeSet(
       ? copyContents(stored, dir)
       : await writeContents(shadow, draft, files, dir);
 
-  const manifest: Manifest = { version: 2, root, base, files, added, removed, builtOn, contested };
+  // They stay with the set when it is applied or undone.
+  const conditions = draft.conditions ?? stored?.conditions;
+  const manifest: Manifest = {
+    version: 2,
+    root,
+    base,
+    files,
+    added,
+    removed,
+    builtOn,
+    contested,
+    conditions,
+  };
   writeFileSync(join(dir, "manifest.json"), JSON.stringify(manifest), { mode: 0o600 });
 }
 

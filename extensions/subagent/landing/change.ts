@@ -36,6 +36,10 @@ export interface Change {
   isRemote: boolean;
   /** Of the changes that share this, only one may land. */
   race?: string;
+  /** It is only to be checked, as a review has to come before it lands. */
+  isTrial?: boolean;
+  /** The tree of its trial. If it would land as a part of that very tree, it needs no other check. */
+  passedOn?: Tree;
   timeoutMs: number;
   /** Aborts when the run is stopped, which takes the change out of the queue. */
   signal: AbortSignal;
@@ -54,13 +58,15 @@ export interface Change {
 export type LandingOutcome<Item extends Change> =
   | {
       kind: "landed";
-      /** The change in whose checkout the check ran. */
-      checkedIn: Item;
+      /** The change in whose checkout the check ran, if one had to. */
+      checkedIn?: Item;
       /** The tree changed during every check, so the last one did not see all of it. */
       outranCheck: boolean;
     }
   /** `base` is the tree that it would have joined. */
   | { kind: "conflict"; base: Tree }
+  /** The end of a trial. `tree` is what was checked: `base` with its whole batch. */
+  | { kind: "passed"; base: Tree; tree: Tree; checkedIn?: Item }
   | { kind: "rejected"; base: Tree; verdict: CheckVerdict }
   | { kind: "refused"; reason: string }
   | { kind: "withdrawn" };

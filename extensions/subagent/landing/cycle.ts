@@ -3,7 +3,7 @@
 // ends when nothing is left of its stack, or when a failure or an edit has made the stack void.
 
 import type { Tree } from "../git/shadow-repository.ts";
-import type { Batch, BatchChecker } from "./batch-checker.ts";
+import { type Batch, type BatchChecker, needsCheck } from "./batch-checker.ts";
 import type { Batcher } from "./batcher.ts";
 import type { Change, Merged, Target } from "./change.ts";
 import type { Checked } from "./check-slots.ts";
@@ -14,6 +14,12 @@ import type { Entry, WaitingLine } from "./waiting-line.ts";
 const MOST_REPEATS = 2;
 
 type Stacked<Item extends Change> = Batch<Item> & { checked: Promise<Checked> };
+
+const isTrial = <Item extends Change>({ host }: Batch<Item>): boolean =>
+  host.change.isTrial === true;
+
+const checkedIn = <Item extends Change>(batch: Batch<Item>): Item | undefined =>
+  needsCheck(batch) ? batch.host.change : undefined;
 
 export class Cycle<Item extends Change> {
   /** The ignored files that its snapshots take in. */
@@ -54,8 +60,9 @@ export class Cycle<Item extends Change> {
           this.checker.blame(bottom, checked);
           return true;
         }
-        if (!(await this.land(bottom))) return true;
-        this.landed = bottom.tree;
+        if (isTrial(bottom)) this.endTrial(bottom);
+        else if (await this.land(bottom)) this.landed = bottom.tree;
+        else return true;
         stack.shift();
         if (stack.length === 0) return true;
       }
@@ -95,7 +102,8 @@ export class Cycle<Item extends Change> {
     chosen: Entry<Item>[],
     underWay: Entry<Item>[],
   ): Promise<Stacked<Item> | undefined> {
-    const base = this.stack.at(-1)?.tree ?? this.landed;
+    // Nothing is stacked on a trial, as that does not land.
+    const base = this.stack.findLast((batch) => !isTrial(batch))?.tree ?? this.landed;
     const entries: Entry<Item>[] = [];
     const merges: Merged<Item>[] = [];
     let tree = base;
@@ -138,6 +146,13 @@ export class Cycle<Item extends Change> {
     this.line.settle(entry, { kind: "conflict", base: landed });
   }
 
+  /** They leave the queue for their reviews. */
+  private endTrial(batch: Batch<Item>): void {
+    const { base, tree } = batch;
+    for (const entry of batch.entries)
+      this.line.settle(entry, { kind: "passed", base, tree, checkedIn: checkedIn(batch) });
+  }
+
   /** Resolves to whether the target now holds the batch's tree. */
   private async land(batch: Batch<Item>): Promise<boolean> {
     const { files, isLocked } = this;
@@ -155,7 +170,7 @@ export class Cycle<Item extends Change> {
       await this.target.land(merges, signal, () => {
         isLanded = true;
         for (const entry of entries)
-          this.line.settle(entry, { kind: "landed", checkedIn: host.change, outranCheck });
+          this.line.settle(entry, { kind: "landed", checkedIn: checkedIn(batch), outranCheck });
         for (const { change } of entries) change.onLanded();
       });
       return !outranCheck;

@@ -72,7 +72,8 @@ export class MergeQueue<Item extends Change> {
   private async gather(): Promise<void> {
     for (;;) {
       const ready = this.line.ready().filter(({ change }) => change.commands.length > 0);
-      const times = ready.map(({ arrivedAt }) => arrivedAt);
+      // Those that are approved soon after their trial may still land without another check.
+      const times = ready.map(({ arrivedAt }) => Math.max(arrivedAt, this.line.lastTrialAt));
       const until =
         Math.min(Math.max(...times), Math.min(...times) + this.gatherMs) + this.gatherMs;
       const waitMs = until - performance.now();

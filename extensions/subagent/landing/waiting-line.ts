@@ -27,6 +27,8 @@ function overlap(one: Pick<Change, "files">, other: Pick<Change, "files">): bool
 
 export class WaitingLine<Item extends Change> {
   entries: Entry<Item>[] = [];
+  /** When changes last left for their reviews. */
+  lastTrialAt = 0;
   private readonly reservations = new Map<string, Reservation>();
   private lastPlace = 0;
   private nextNews = Promise.withResolvers<void>();
@@ -73,7 +75,8 @@ export class WaitingLine<Item extends Change> {
   }
 
   settle(entry: Entry<Item>, outcome: LandingOutcome<Item>): void {
-    const isJudged = outcome.kind === "landed" || outcome.kind === "rejected";
+    const isJudged = ["landed", "passed", "rejected"].includes(outcome.kind);
+    if (outcome.kind === "passed") this.lastTrialAt = performance.now();
     entry.outcome.resolve(outcome);
     this.remove(entry, isJudged ? outcome.kind === "rejected" : undefined);
   }

@@ -2,6 +2,7 @@
 
 import { THINKING_CHOICES } from "../protocol/thinking.ts";
 import { isRecord } from "../text/calls.ts";
+import { hasAlternatives, PATTERN_SEPARATOR } from "../text/patterns.ts";
 import { Refusal } from "../util/errors.ts";
 import { CALL_KEYS, SHAPE, type SubagentRequest } from "./request.ts";
 
@@ -81,6 +82,25 @@ function mendSetup(given: unknown): string {
   return given.trim();
 }
 
+function mendProtect(given: unknown): string[] {
+  const list = Array.isArray(fromJson(given)) ? fromJson(given) : given;
+  const patterns =
+    typeof list === "string" ? list.split(PATTERN_SEPARATOR).map((part) => part.trim()) : list;
+  if (!Array.isArray(patterns) || patterns.some((pattern) => typeof pattern !== "string"))
+    throw new Refusal('protect must be a list of patterns, such as ["test/", "*.lock"].');
+  if (patterns.some(hasAlternatives))
+    throw new Refusal("protect reads as .gitignore does, which has no {a,b}. List each pattern.");
+  return patterns.filter(Boolean);
+}
+
+function mendRoleName(parameter: string): (given: unknown) => string | undefined {
+  return (given) => {
+    if (given === false) return undefined;
+    if (typeof given === "string" && given.trim()) return given.trim();
+    throw new Refusal(`${parameter} must be the name of one role, such as "reviewer".`);
+  };
+}
+
 function mendAttachment(given: unknown): Fields {
   if (!isRecord(given))
     throw new Refusal('Each attachment must be {"name": "...", "content": "..."}.');
@@ -94,6 +114,8 @@ const MENDERS: Record<string, (given: unknown) => unknown> = {
   thinkingLevel: mendThinkingLevel,
   verify: (given) => (typeof given === "string" ? given.trim() : given),
   setup: mendSetup,
+  protect: mendProtect,
+  review: mendRoleName("review"),
   outputSchema: (given) => (/^\s*(\{\s*\})?\s*$/.test(asText(given)) ? undefined : asText(given)),
   fallbackModels: (given) => [given].flat().map(String),
   retries: Number,

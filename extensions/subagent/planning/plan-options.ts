@@ -14,30 +14,29 @@ import { type Note, note } from "../protocol/notes.ts";
 import { canWrite } from "../protocol/permissions.ts";
 import { oneLine } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
+import { chooseProtection, mustHoldBack } from "./acceptance.ts";
 import { checkExtensions, chooseBoot } from "./boot.ts";
 import { chooseCheckOn } from "./check-on.ts";
 import { chooseCommands, chooseShape } from "./checks.ts";
 import { checkInPlace, checkIsolation, wantsIsolation } from "./isolation.ts";
 import { chooseModel } from "./models.ts";
 import { permissionsFor } from "./permissions.ts";
-import type { Plan, PlanningContext } from "./plan.ts";
+import type { Plan, PlannedOptions, PlanningContext } from "./plan.ts";
+import { reviewersOf } from "./referees.ts";
 import { chooseSandbox } from "./sandbox.ts";
 import { wantedFromParent } from "./shared-tools.ts";
 import { chooseSkills } from "./skills.ts";
 import type { Task } from "./tasks.ts";
 import { chooseTools } from "./tools.ts";
 
-/** The part of a plan that does not depend on the words of its task. */
-export type PlannedOptions = Omit<Plan, "task" | "assignment" | "attachments" | "fork">;
-
 export async function planOptions(
   task: Task,
   catalog: Catalog,
   context: PlanningContext,
+  role = findRole(catalog, task.agent),
 ): Promise<PlannedOptions> {
   const { settings } = catalog;
   const { host, drivers } = context;
-  const role = findRole(catalog, task.agent);
   const abilities = drivers.abilities(role);
   checkAbilities(task, role, abilities);
 
@@ -52,7 +51,9 @@ export async function planOptions(
   const skills = chooseSkills(role, host);
 
   const isRival = task.race === true && canWrite(permissionsFor(role, context));
-  const isIsolated = isRival || wantsIsolation(task.isolation, role, settings, context);
+  const isHeldBack = mustHoldBack(task, role, context);
+  const isIsolated =
+    isRival || isHeldBack || wantsIsolation(task.isolation, role, settings, context);
   if (isIsolated) await checkIsolation(role, cwd, context);
   else checkInPlace(task, role, context);
   const permissions = permissionsFor(role, context, { cwd, isIsolated });
@@ -74,6 +75,9 @@ export async function planOptions(
     { role, tools, permissions, cwd, isIsolated, setup, verify },
     context,
   );
+  const planReferee = (referee: Role): Promise<PlannedOptions> =>
+    planOptions({ agent: referee.name, task: "", cwd }, catalog, context, referee);
+  const reviewers = await Promise.all(reviewersOf(task, role, catalog, context).map(planReferee));
 
   return {
     role,
@@ -85,6 +89,8 @@ export async function planOptions(
     setup,
     verify,
     checkOn: checkOn.command,
+    protect: chooseProtection(task, role, cwd, context),
+    reviewers,
     cwd,
     boot,
     choice: model.choice,

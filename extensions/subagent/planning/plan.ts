@@ -7,6 +7,7 @@ import type { Abilities, Boot, Driver, ModelChoice, OwnChoice } from "../drivers
 import type { Host } from "../host/host.ts";
 import type { Sandbox } from "../process/sandbox.ts";
 import type { Origin } from "../protocol/child-config.ts";
+import type { Protection } from "../protocol/conditions.ts";
 import type { Note } from "../protocol/notes.ts";
 import type { Permissions } from "../protocol/permissions.ts";
 import type { AnswerShape } from "./checks.ts";
@@ -42,6 +43,10 @@ export interface Plan {
   readonly verify: readonly string[];
   /** The program and arguments that start a shell elsewhere for its checks. Empty if they run here. */
   readonly checkOn: readonly string[];
+  /** The paths that its changes must leave alone. */
+  readonly protect: readonly Protection[];
+  /** Those that must approve its work: the role's, and then the call's. */
+  readonly reviewers: readonly PlannedOptions[];
   readonly limits: Readonly<{ timeoutMs: number; turns?: number; costUsd?: number }>;
   readonly tools: ToolChoice;
   readonly permissions: Permissions;
@@ -61,6 +66,9 @@ export interface Plan {
   readonly background: boolean;
   readonly notes: readonly Note[];
 }
+
+/** The part of a plan that does not depend on the words of its task. */
+export type PlannedOptions = Omit<Plan, "task" | "assignment" | "attachments" | "fork">;
 
 /** The services that planning consults. */
 export interface PlanningContext {

@@ -3,13 +3,15 @@
 import { checkAttachments } from "../briefing/attachments.ts";
 import { forkHistory } from "../briefing/fork-history.ts";
 import { type Catalog, findRole, loadCatalog } from "../config/catalog.ts";
+import type { RoleEntry } from "../config/role.ts";
 import type { Host } from "../host/host.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import { nameKey } from "../text/names.ts";
 import { Refusal } from "../util/errors.ts";
+import { mustHoldBack } from "./acceptance.ts";
 import { wantsIsolation, withChainIsolation } from "./isolation.ts";
-import type { Plan, PlanningContext } from "./plan.ts";
-import { type PlannedOptions, planOptions } from "./plan-options.ts";
+import type { Plan, PlannedOptions, PlanningContext } from "./plan.ts";
+import { planOptions } from "./plan-options.ts";
 import type { SubagentRequest } from "./request.ts";
 import { notesOnRequest, type Task, tasksOf } from "./tasks.ts";
 
@@ -40,6 +42,7 @@ export async function planTasks(
   );
   const history = tasks.some(({ fork }) => fork) ? forkHistory(host.conversation) : undefined;
   const isIsolated = (task: Task): boolean =>
+    mustHoldBack(task, findRole(catalog, task.agent), planning) ||
     wantsIsolation(task.isolation, findRole(catalog, task.agent), catalog.settings, planning);
   const steps = call.chain ? withChainIsolation(tasks, isIsolated) : tasks;
 
@@ -82,7 +85,10 @@ function notesOnBudget({ maxCostUsd }: SubagentRequest, { abilities }: PlannedOp
 /** A role that is unknown may be one of the project's, which need trust. */
 async function catalogFor(tasks: Task[], host: Host): Promise<Catalog> {
   const catalog = loadCatalog(host.roleScope());
-  const knowsAll = tasks.every(({ agent }) => catalog.entries.has(nameKey(agent)));
+  const entryOf = (name: string): RoleEntry | undefined => catalog.entries.get(nameKey(name));
+  const knowsAll = tasks
+    .flatMap(({ agent, review }) => [agent, review, entryOf(agent)?.role?.review])
+    .every((name) => !name || entryOf(name));
   if (knowsAll || !catalog.withheld) return catalog;
 
   await host.trust.ask();

@@ -73,6 +73,8 @@ export const subagentParameters = Type.Object({
 /** For a call, and for each of its tasks. */
 export const undeclaredOptions = Type.Object({
   setup: optionalText("Shell command that readies an isolated checkout, such as npm install"),
+  protect: optionalTexts("Paths that must not change, as in .gitignore"),
+  review: optionalText("Role that must approve the change before it lands"),
   retries: optionalNumber("How often a failed check goes back to the subagent"),
   fallbackModels: optionalTexts("Models to go on with if the provider fails"),
 });

@@ -24,6 +24,9 @@ export const STATUSES = ["queued", "running", ...ENDINGS] as const;
 export type Ending = (typeof ENDINGS)[number];
 export type Status = (typeof STATUSES)[number];
 
+export const VERDICTS = ["PASS", "FAIL", "PARTIAL"] as const;
+export type Verdict = (typeof VERDICTS)[number];
+
 export const CHANGE_STATES = ["applied", "kept", "undone", "discarded"] as const;
 
 /** The fields of a result that scripts can rely on. The `subagent` tool declares them as its output. */
@@ -49,6 +52,14 @@ export const declaredResult = Type.Object({
       passed: Type.Boolean(),
       attempts: Type.Number(),
       ranOn: optionalText("With checkOn: where the last check ran"),
+    }),
+  ),
+  review: Type.Optional(
+    Type.Object({
+      agent: Type.String(),
+      verdict: Type.Optional(stringEnum(VERDICTS)),
+      attempts: Type.Number(),
+      findings: Type.String(),
     }),
   ),
   cutShort: optionalText("The limit that made it stop and report early"),

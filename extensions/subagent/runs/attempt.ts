@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { wrapUpMessage } from "../briefing/prompt.ts";
+import { type Assignment, wrapUpMessage } from "../briefing/prompt.ts";
 import type { Child, ChildEvent, Listener, Order, Outcome, Started } from "../drivers/driver.ts";
 import type { Drivers } from "../drivers/drivers.ts";
 import type { CheckVerdict } from "../landing/change.ts";
@@ -17,6 +17,7 @@ import type { AnswerCollector } from "./answer-collector.ts";
 import { Clock } from "./clock.ts";
 import type { ConversationLog } from "./conversation-log.ts";
 import type { Inbox } from "./inbox.ts";
+import type { Instructions } from "./instructions.ts";
 import type { Limits, NearLimit } from "./limits.ts";
 import type { ParentProxy } from "./parent-proxy.ts";
 import type { Run } from "./run.ts";
@@ -28,6 +29,7 @@ export interface Work {
   plan: Plan;
   limits: Limits;
   history: ConversationLog;
+  instructions: Instructions;
   inbox: Inbox;
   answer: AnswerCollector;
   proxy: ParentProxy;
@@ -35,6 +37,8 @@ export interface Work {
   slot: number;
   /** What the run's earlier rounds cost. */
   earlierCost: number;
+  /** Takes a reviewer or a judge through the pipeline, in a workspace that it is lent. */
+  performBelow(run: Run, plan: Plan, workspace: Workspace, assignment: Assignment): Promise<void>;
 }
 
 export interface Services extends PlanningContext {
@@ -44,6 +48,13 @@ export interface Services extends PlanningContext {
   slots: SlotNumbers;
   remoteShells: RemoteShells;
   prestart: { reviewSoon(): void };
+}
+
+/** What has passed says nothing of the work that a child goes on to change. */
+function forgetPasses(run: Run): void {
+  const { verify, review } = run.record;
+  if (verify?.passed) run.amend({ verify: { ...verify, passed: false } });
+  if (review?.verdict === "PASS") run.amend({ review: { ...review, verdict: undefined } });
 }
 
 /** One child, from its start until it is out of the way. */
@@ -66,6 +77,7 @@ export class Attempt {
   async perform(order: Order): Promise<Outcome | undefined> {
     const { inbox, workspace, limits } = this.work;
     workspace.beforeAttempt();
+    forgetPasses(this.work.run);
     // This is set before the wait for a process, so that prestart does not boot a second one meanwhile.
     this.hasClaimedChild = true;
     const child = await this.services.drivers.start(order, this.listener());

@@ -2,6 +2,7 @@
 
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
+import { protectionGuidance, reviewGuidance } from "../briefing/acceptance.ts";
 import { writeAttachments } from "../briefing/attachments.ts";
 import { describeWorkingTree } from "../briefing/git-diff.ts";
 import { readNotes } from "../briefing/memory.ts";
@@ -33,6 +34,7 @@ import {
   SUBMIT_TOOL,
   type ToolPolicy,
 } from "../protocol/tool-policy.ts";
+import { childsCost } from "../store/record.ts";
 import { Failure } from "../util/errors.ts";
 import type { Work } from "./attempt.ts";
 
@@ -54,6 +56,10 @@ function guidanceFor(plan: Plan, policy: ToolPolicy): string {
     schema: plan.shape?.schema,
     canSubmit: canSubmit(plan),
     verify: plan.verify,
+    acceptance: paragraphs(
+      protectionGuidance(plan.protect),
+      reviewGuidance(plan.reviewers.map(({ role }) => role.name)),
+    ),
     canAsk: permitsTool(policy, QUESTION_TOOL),
     readOnly: isReadOnly(plan.permissions),
     levelsBelow,
@@ -182,7 +188,7 @@ export async function prepareOrder(
     asksToProceed: work.limits.bindsTurns,
     nesting: nestingOf(work, context.host),
   };
-  const costSoFar = work.earlierCost + (run.record.usage.cost?.total ?? 0);
+  const costSoFar = work.earlierCost + childsCost(run.record);
   const earlier = { sessionId: run.record.setup.acpSession, costSoFar };
   return {
     order: {

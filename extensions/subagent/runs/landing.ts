@@ -1,18 +1,20 @@
 // The last step of a run: its changes land, if they are to, and it completes in the same tick.
 
-import type { Objection, Submission } from "./checks/check.ts";
+import type { Check, Objection, Submission } from "./checks/check.ts";
 import { conflictOf } from "./checks/merge.ts";
+import { checkProtected } from "./checks/protect.ts";
 import { answerIn } from "./checks/shape.ts";
 import { commandRunner, recordVerdict } from "./checks/verify.ts";
 
-/** Completes the run, unless the merge queue has an objection or the run is stopped meanwhile. */
-export async function land(submission: Submission): Promise<Objection | undefined> {
+/** Without `onLanded` it is a trial: the changes are merged and checked, and do not land. */
+async function goThroughQueue(
+  submission: Submission,
+  onLanded?: () => void,
+): Promise<Objection | undefined> {
   const { work } = submission;
   const { run, plan, limits, workspace } = work;
   const { isolated } = workspace;
-  const complete = (): undefined =>
-    void run.apply({ type: "outcome", outcome: answerIn(submission) });
-  if (!isolated?.isToLand) return complete();
+  if (!isolated) return undefined;
 
   const outcome = await limits.offTheClock(() =>
     isolated.land(commandRunner(submission), {
@@ -27,9 +29,10 @@ export async function land(submission: Submission): Promise<Objection | undefine
         plan.sandbox,
       ]),
       race: plan.task.race ? run.record.job : undefined,
+      isTrial: !onLanded,
       onLanded: () => {
         recordVerdict(work, { kind: "passed" });
-        complete();
+        onLanded?.();
       },
     }),
   );
@@ -38,5 +41,23 @@ export async function land(submission: Submission): Promise<Objection | undefine
     run.stop("failed", `Its changes were kept and not applied, as ${outcome.reason}.`);
   }
   const conflict = conflictOf(workspace);
-  return outcome.kind === "rejected" && !conflict ? recordVerdict(work, outcome.verdict) : conflict;
+  if (conflict) return conflict;
+  if (outcome.kind === "conflict") return checkProtected(submission);
+  if (outcome.kind === "passed") return recordVerdict(work, { kind: "passed" });
+  return outcome.kind === "rejected" ? recordVerdict(work, outcome.verdict) : undefined;
+}
+
+/** No review is paid for before the check has passed, and changes that wait for one share their check too. */
+export const checkInQueue: Check = (submission) => {
+  const { plan, workspace } = submission.work;
+  const isWanted = plan.reviewers.length > 0 && workspace.isolated?.isToLand;
+  return isWanted ? goThroughQueue(submission) : undefined;
+};
+
+/** Completes the run, unless the merge queue has an objection or the run is stopped meanwhile. */
+export async function land(submission: Submission): Promise<Objection | undefined> {
+  const { run, workspace } = submission.work;
+  const complete = (): undefined =>
+    void run.apply({ type: "outcome", outcome: answerIn(submission) });
+  return workspace.isolated?.isToLand ? goThroughQueue(submission, complete) : complete();
 }

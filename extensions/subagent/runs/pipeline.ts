@@ -8,14 +8,17 @@ import type { Access } from "../checkout/access.ts";
 import type { Expected, ModelChoice, Order, Outcome } from "../drivers/driver.ts";
 import { modelName } from "../host/models.ts";
 import { type ChangeSet, keptSetsOf } from "../landing/change-store.ts";
+import { conditionsOf } from "../planning/acceptance.ts";
 import type { Plan } from "../planning/plan.ts";
 import { backgroundCeiling } from "../planning/tools.ts";
 import { note } from "../protocol/notes.ts";
 import { canWrite, isReadOnly } from "../protocol/permissions.ts";
+import { childsCost } from "../store/record.ts";
 import { messageOf, oneLine } from "../text/format.ts";
 import { debugError } from "../util/debug.ts";
 import { Refusal } from "../util/errors.ts";
 import type { Collected } from "../workspace/collected.ts";
+import type { Workspace } from "../workspace/workspace.ts";
 import type { WorkspaceRequest } from "../workspace/workspaces.ts";
 import { AnswerCollector } from "./answer-collector.ts";
 import { Attempt, type Services, type Work } from "./attempt.ts";
@@ -26,6 +29,7 @@ import { conflictOf } from "./checks/merge.ts";
 import { commandRunner, objectionTo } from "./checks/verify.ts";
 import { ConversationLog } from "./conversation-log.ts";
 import { Inbox } from "./inbox.ts";
+import { Instructions } from "./instructions.ts";
 import { land } from "./landing.ts";
 import { type Budget, Limits } from "./limits.ts";
 import { ParentProxy } from "./parent-proxy.ts";
@@ -33,6 +37,7 @@ import type { Run } from "./run.ts";
 
 export class Pipeline {
   private readonly inbox = new Inbox();
+  private readonly instructions: Instructions;
   private attempt: Attempt | undefined;
   private access: Access | undefined;
   private readonly ending = new AbortController();
@@ -43,7 +48,11 @@ export class Pipeline {
     private readonly services: Services,
     /** The run's earlier rounds, oldest first. */
     private readonly earlier: Run[],
-  ) {}
+    /** Set for a reviewer or a judge, which opens none of its own. */
+    private readonly lentWorkspace?: Workspace,
+  ) {
+    this.instructions = new Instructions(run, plan, earlier);
+  }
 
   /** The child that it is about to need, if it has its slot and is getting ready for its first. */
   get expectedChild(): Expected | undefined {
@@ -61,6 +70,7 @@ export class Pipeline {
 
     try {
       work = await this.prepare(limits);
+      this.instructions.begin(assignment);
       if (await this.setUp(work)) await this.attemptUntilAccepted(work, assignment);
     } catch (error) {
       debugError(run.record.id, error);
@@ -78,7 +88,10 @@ export class Pipeline {
   /** Resolves to whether the child took the message before the run ended. */
   steer(text: string): Promise<boolean> {
     const taken = this.inbox.add(text).then(
-      () => true,
+      () => {
+        this.instructions.add(text);
+        return true;
+      },
       (why: string) => {
         throw new Refusal(`${this.run.record.id} ${why}. Send this once it ends.`);
       },
@@ -96,20 +109,19 @@ export class Pipeline {
     await services.store.afterEarlierRounds(run, run.decided);
     const history = new ConversationLog(run, plan, services.store.transcriptOf(run));
     const slot = await services.slots.hold(this.ending.signal);
-    const workspace = await services.workspaces.open({
-      ...workspaceRequest(run, plan, earlier),
-      onAccess: (access) => {
-        this.access = access;
-        services.prestart.reviewSoon();
-      },
-    });
+    const workspace =
+      this.lentWorkspace ??
+      (await services.workspaces.open({
+        ...workspaceRequest(run, plan, earlier),
+        onAccess: (access) => {
+          this.access = access;
+          services.prestart.reviewSoon();
+        },
+      }));
     const proxy = new ParentProxy(run, limits, services.host, () =>
       workspace.observe({ type: "replied" }),
     );
-    const earlierCost = earlier.reduce(
-      (sum, { record }) => sum + (record.usage.cost?.total ?? 0),
-      0,
-    );
+    const earlierCost = earlier.reduce((sum, { record }) => sum + childsCost(record), 0);
     return {
       run,
       plan,
@@ -120,7 +132,10 @@ export class Pipeline {
       slot,
       earlierCost,
       history,
+      instructions: this.instructions,
       answer: new AnswerCollector(),
+      performBelow: (referee, itsPlan, lent, assignment) =>
+        new Pipeline(referee, itsPlan, services, [], lent).perform(assignment, undefined),
     };
   }
 
@@ -252,6 +267,7 @@ function workspaceRequest(
     fate: isReadOnly(plan.permissions) ? "drop" : writersFate,
     builtOn: kept(run.record.setup.builtOn ?? []),
     earlier: kept(earlier.map(({ changeSetName }) => changeSetName)).at(-1),
+    conditions: conditionsOf(plan),
     commands: [...plan.setup, ...plan.verify],
     signal: run.decided,
   };

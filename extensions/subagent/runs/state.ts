@@ -38,7 +38,9 @@ export interface RunState {
 /** The endings that are not the child's own outcome. */
 export type Stop = Exclude<Ending, "completed" | "needs_input">;
 
-export type Amendment = Partial<Pick<RunRecord, "model" | "verify" | "cutShort" | "hasGaps">> & {
+export type Amendment = Partial<
+  Pick<RunRecord, "model" | "verify" | "review" | "refereesUsd" | "cutShort" | "hasGaps">
+> & {
   setup?: Partial<RunRecord["setup"]>;
 };
 

@@ -1,7 +1,7 @@
 // The stored form of a run. Released versions must keep opening: see docs/formats.md.
 
 import { z } from "zod";
-import { CHANGE_STATES, type RunResult, STATUSES } from "../protocol/result.ts";
+import { CHANGE_STATES, type RunResult, STATUSES, VERDICTS } from "../protocol/result.ts";
 import { THINKING_LEVELS } from "../protocol/thinking.ts";
 import { oneLine } from "../text/format.ts";
 
@@ -54,6 +54,16 @@ export const recordSchema = z.object({
       ranOn: z.string().optional(),
     })
     .optional(),
+  review: z
+    .object({
+      agent: z.string(),
+      verdict: z.enum(VERDICTS).optional(),
+      attempts: z.int(),
+      findings: z.string(),
+    })
+    .optional(),
+  /** The part of its cost that went to reviewers and a judge. */
+  refereesUsd: z.number().optional(),
   cutShort: z.string().optional(),
   notes: z.array(z.string()),
   model: z.string(),
@@ -97,6 +107,11 @@ export const recordSchema = z.object({
 
 export type RunRecord = z.infer<typeof recordSchema>;
 
+/** An outside agent reports a running total, in which reviewers and judges have no part. */
+export function childsCost({ usage, refereesUsd = 0 }: RunRecord): number {
+  return (usage.cost?.total ?? 0) - refereesUsd;
+}
+
 export function toResult(record: RunRecord, transcriptPath: string): RunResult {
   const { startedAt, endedAt = Date.now() } = record;
   return {
@@ -114,6 +129,7 @@ export function toResult(record: RunRecord, transcriptPath: string): RunResult {
     options: record.options,
     data: record.isData && record.output ? JSON.parse(record.output) : undefined,
     verify: record.verify,
+    review: record.review,
     cutShort: record.cutShort,
     notes: record.notes,
     usage: record.usage,

@@ -172,6 +172,9 @@ function endedBody(result: RunResult, { theme, expanded }: CardView, width: numb
     ...(result.verify?.passed
       ? [theme.fg("success", `Passed: ${oneLine(result.verify.command)}`)]
       : []),
+    ...(result.review?.verdict === "PASS"
+      ? wrapped(`Approved by ${result.review.agent}`, "success")
+      : []),
     ...(result.changes ? [changesSummary(result.changes, theme)] : []),
     ...(files.length > 0 && (expanded || !result.changes) ? wrapped(changed, "muted") : []),
     ...(result.status !== "completed" && result.output ? wrapped("Partial answer:", "muted") : []),

@@ -35,6 +35,8 @@ function setupLines(role: Role, { settings }: Catalog, engine: Engine): string[]
     ...(role.isolation === "worktree" ? ["isolated"] : []),
     ...(role.setup ? [`setup: ${oneLine(role.setup)}`] : []),
     ...(role.verify ? [`verify: ${oneLine(role.verify)}`] : []),
+    ...(role.protect?.length ? [`protect: ${oneLine(role.protect.join(", "))}`] : []),
+    ...(role.review ? [`review: ${oneLine(role.review)}`] : []),
     ...[...notes, ...tools.notes, ...skills.notes].map(({ text }) => `! ${text}`),
   ];
 }

@@ -146,7 +146,8 @@ export class RunList implements Component, Focusable {
     else if (matchesKey(key, "x"))
       void status.report(`Stopping ${id}…`, () => killAsUser(engine, id));
     else if (matchesKey(key, "d") && changes) actions.close({ view: "diff", subject });
-    else if (matchesKey(key, "a")) void status.report("Applying…", () => applyChanges(engine, id));
+    else if (matchesKey(key, "a"))
+      void status.report("Applying…", () => applyChanges(engine, id, { isUser: true }));
     else if (matchesKey(key, "u")) void status.report("Undoing…", () => undoChanges(engine, id));
   }
 }

@@ -164,7 +164,8 @@ export const SUBCOMMANDS: Record<string, Subcommand> = {
   apply: {
     ...SEVERAL_IDS,
     does: "land its kept or undone changes",
-    run: (engine, { ids }) => forEachId(engine, ids, applyChanges),
+    run: (engine, { ids }) =>
+      forEachId(engine, ids, (_engine, id) => applyChanges(engine, id, { isUser: true })),
   },
   undo: {
     ...SEVERAL_IDS,

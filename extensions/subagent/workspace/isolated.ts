@@ -25,9 +25,11 @@ import {
 } from "../landing/change-store.ts";
 import type { CheckSlots } from "../landing/check-slots.ts";
 import type { MergeQueue } from "../landing/merge-queue.ts";
+import type { Conditions } from "../protocol/conditions.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import type { Machine, RemoteReport, RemoteWork } from "../remote/session.ts";
 import { listSome, messageOf } from "../text/format.ts";
+import { Acceptance } from "./acceptance.ts";
 import type { Collected, WorkspaceEvent } from "./collected.ts";
 import { Merger } from "./merger.ts";
 import type { RunChange } from "./tree-target.ts";
@@ -77,6 +79,7 @@ export interface Isolation {
   builtOn: ChangeSet[];
   /** The kept set of its own last round. It takes that up into its own. */
   earlier: ChangeSet | undefined;
+  conditions: Conditions | undefined;
   /** The text of its `setup` and `verify`. */
   commands: readonly string[];
   /** Called as soon as a child can boot in the checkout, which is before it can work there. */
@@ -88,7 +91,10 @@ export interface Isolation {
 export class Isolated {
   readonly isolated = this;
   readonly access: Access;
+  readonly acceptance: Acceptance;
   drift: Drift | undefined;
+  /** The tree on which the changes, as they are now, have passed their check. */
+  private passedOn: Tree | undefined;
   /** The tree changed during every check, so it landed on one that the last check did not see. */
   private outranCheck = false;
   private unsaved: Unsaved | undefined;
@@ -110,6 +116,8 @@ export class Isolated {
     this.access = checkout.access ?? { prefix: [] };
     this.merger = merger;
     this.verifier = new Verifier(checkout, this.workingTree.shadow, start);
+    const { approvedBy } = isolation.earlier?.conditions ?? {};
+    this.acceptance = new Acceptance(this.workingTree, merger, isolation.conditions, approvedBy);
     this.unreadable = checkout.copy.unreadable();
     if (this.mayLand) this.leaveQueue = shared.queue.expect(isolation.name);
   }
@@ -166,7 +174,9 @@ export class Isolated {
   }
 
   beforeAttempt(): void {
-    const { name, fate, earlier } = this.isolation;
+    const { name, fate, earlier, conditions } = this.isolation;
+    this.acceptance.approvedBy = [];
+    this.passedOn = undefined;
     if (fate === "drop") return;
     const { root, builtOn } = this.draft();
     const { own, handed } = this.merger;
@@ -177,6 +187,7 @@ export class Isolated {
       base: (handed ?? own).base,
       start: (handed ?? own).result,
       builtOn,
+      conditions,
       earlier: earlier?.name,
       excluded: this.verifier.excluded,
       hasMarkers: handed !== undefined,
@@ -221,10 +232,10 @@ export class Isolated {
     );
   }
 
-  /** After a conflict or a failed check, the checkout holds the changes merged with the tree. */
+  /** After a conflict, a failed check or a trial, the checkout holds the changes merged with the tree. */
   async land(
     runner: CommandRunner,
-    run: Pick<RunChange, "id" | "askedForAt" | "environment" | "race" | "onLanded">,
+    run: Pick<RunChange, "id" | "askedForAt" | "environment" | "race" | "isTrial" | "onLanded">,
   ): Promise<LandingOutcome<RunChange>> {
     const { merger, verifier } = this;
     const outcome = await this.shared.queue.submit({
@@ -232,6 +243,7 @@ export class Isolated {
       key: this.isolation.name,
       files: await merger.files(),
       commands: runner.verify,
+      passedOn: this.passedOn,
       timeoutMs: runner.timeoutMs,
       signal: this.isolation.signal,
       check: (request) => this.check(runner, request),
@@ -239,17 +251,30 @@ export class Isolated {
       onCheck: runner.onCheck,
       onMachine: runner.onMachine,
       isRemote: Boolean(runner.runRemotely),
-      merger,
+      merger: this.acceptance,
       verifier,
     });
 
-    if (outcome.kind === "conflict" || outcome.kind === "rejected")
-      await verifier.show(await merger.mergeInto(outcome.base));
-    if (outcome.kind === "landed" && runner.verify.length > 0) {
-      this.outranCheck = outcome.outranCheck;
+    if ("checkedIn" in outcome && outcome.checkedIn)
       verifier.passedIn(outcome.checkedIn.verifier, outcome.checkedIn.id);
-    }
+    if (outcome.kind === "passed") this.passedOn = outcome.tree;
+    if (outcome.kind === "landed") this.outranCheck = outcome.outranCheck;
+    if ("base" in outcome) await verifier.show(await merger.mergeInto(outcome.base));
     return outcome;
+  }
+
+  /** Lets a reviewer read the changes in the checkout. Whatever it does to them there is undone. */
+  lendCheckout<Result>(read: () => Promise<Result>): Promise<Result> {
+    return this.isolation.fate === "drop"
+      ? read()
+      : this.verifier.lend(this.merger.own.result, read);
+  }
+
+  /** The approval is stored with the changes, and holds until the child goes back to them. */
+  async approve(reviewer: string): Promise<void> {
+    this.acceptance.approvedBy = [...this.acceptance.approvedBy, reviewer];
+    if (this.isolation.fate !== "drop")
+      await saveChangeSet(this.workingTree.shadow, this.draft(), this.isolation.name, "kept");
   }
 
   async collect(named: string[]): Promise<Collected> {
@@ -318,7 +343,12 @@ export class Isolated {
 
   private draft(sides = this.merger.own): Draft & { builtOn: string[] } {
     const builtOn = this.isolation.builtOn.map(({ name }) => name);
-    return { ...sides, root: this.workingTree.repository.root, builtOn };
+    return {
+      ...sides,
+      root: this.workingTree.repository.root,
+      builtOn,
+      conditions: this.acceptance.conditions,
+    };
   }
 
   /** Puts what the child has done in the change store, as kept. */

@@ -41,13 +41,13 @@ async function saveWork(
   unsaved: Unsaved,
 ): Promise<string | undefined> {
   rmSync(join(checkout.dir, "index.lock"), { force: true });
-  const { name, root, base, builtOn, earlier, hasMarkers } = unsaved;
+  const { name, root, base, builtOn, conditions, earlier, hasMarkers } = unsaved;
   const { tree: result } = await checkout.captureWork(unsaved);
   // With markers, the set that was stored before they were put in is the one to apply.
   const [storedAs, state] = hasMarkers
     ? [unmergedName(name), "folded" as const]
     : [name, "kept" as const];
-  await saveChangeSet(shadow, { root, base, result, builtOn }, storedAs, state);
+  await saveChangeSet(shadow, { root, base, result, builtOn, conditions }, storedAs, state);
   if (earlier && !hasMarkers) fold(earlier, name);
   const sideWork = await saveSideWork(checkout, name);
   checkout.unsaved = undefined;

@@ -9,7 +9,7 @@ import type { WorkingTree } from "./working-tree.ts";
 
 /** `key` is the name of its change set. */
 export interface RunChange extends Change {
-  merger: Merger;
+  merger: Pick<Merger, "tryOn">;
   verifier: Verifier;
   /** The run may be there to help with what git was in the middle of at that time. */
   askedForAt: number;

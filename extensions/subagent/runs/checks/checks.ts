@@ -1,12 +1,23 @@
 // What stands between a child's answer and its landing.
 
+import { checkInQueue } from "../landing.ts";
 import type { Check, Objection, Submission } from "./check.ts";
 import { checkConflicts, checkDrift } from "./merge.ts";
+import { checkProtected } from "./protect.ts";
+import { checkReview } from "./review.ts";
 import { checkShape } from "./shape.ts";
 import { checkCommands } from "./verify.ts";
 
 /** Cheapest first. */
-const CHECKS: Check[] = [checkShape, checkDrift, checkConflicts, checkCommands];
+const CHECKS: Check[] = [
+  checkShape,
+  checkProtected,
+  checkDrift,
+  checkConflicts,
+  checkCommands,
+  checkInQueue,
+  checkReview,
+];
 
 export async function firstObjection(submission: Submission): Promise<Objection | undefined> {
   for (const check of CHECKS) {

@@ -34,15 +34,18 @@ export function commandRunner({ work, services, order }: Omit<Submission, "parts
       if (verify) run.amend({ verify: { ...verify, ranOn } });
     },
     // One answer counts as one attempt, however often it is checked.
-    onCheck: () =>
-      before && run.amend({ verify: { ...before, passed: false, attempts: before.attempts + 1 } }),
+    onCheck: () => {
+      if (!before) return;
+      const attempts = before.passed ? before.attempts : before.attempts + 1;
+      run.amend({ verify: { ...before, passed: false, attempts } });
+    },
   };
 }
 
 export const checkCommands: Check = async (submission) => {
   const { work } = submission;
   const { isolated } = work.workspace;
-  // The merge queue runs them on the tree that the change will join.
+  // The merge queue runs them, on the tree that the change will join.
   if (work.plan.verify.length === 0 || isolated?.isToLand) return undefined;
 
   const runner = commandRunner(submission);

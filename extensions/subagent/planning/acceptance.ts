@@ -1,0 +1,76 @@
+// What a run's changes must leave alone, and who has to approve them.
+
+import { realpathSync } from "node:fs";
+import { isAbsolute, relative } from "node:path";
+import { isWithin, repositoryAbove } from "../config/paths.ts";
+import type { Role } from "../config/role.ts";
+import type { Conditions, Protection } from "../protocol/conditions.ts";
+import { canWrite, isReadOnly } from "../protocol/permissions.ts";
+import { Refusal } from "../util/errors.ts";
+import { permissionsFor } from "./permissions.ts";
+import type { Plan, PlanningContext } from "./plan.ts";
+import type { Task } from "./tasks.ts";
+
+/** The option that can hold this task's changes back, if it has one. */
+function holdingOption(task: Task, role: Role): "protect" | "review" | undefined {
+  if (task.protect?.length || role.protect?.length) return "protect";
+  return task.review || role.review ? "review" : undefined;
+}
+
+/** Whether it needs a checkout, as changes cannot be held back in place. Refuses where it can have none. */
+export function mustHoldBack(task: Task, role: Role, context: PlanningContext): boolean {
+  const option = holdingOption(task, role);
+  const permissions = permissionsFor(role, context);
+  if (!option || isReadOnly(permissions)) return false;
+
+  const { cannot } = context.drivers.abilities(role);
+  if (cannot.beSandboxed) {
+    throw new Refusal(
+      `${option} cannot hold back the changes of ${role.name}, as it ${cannot.beSandboxed}.`,
+    );
+  }
+  if (!canWrite(permissions)) return false;
+  if ((task.isolation ?? role.isolation) === "none") {
+    throw new Refusal(
+      `${option} cannot go with isolation: "none", as the changes of ${role.name} would be made in place.`,
+    );
+  }
+  return true;
+}
+
+/** People and models write paths as `./a` and `/project/a`, which would match nothing in a `.gitignore`. */
+function anchored(pattern: string, root: string): string {
+  const [, negation = "", path = ""] = /^(!?)(.*)$/s.exec(pattern) ?? [];
+  if (path.startsWith("./")) return negation + path.slice(1);
+  if (isAbsolute(path) && path.startsWith(`${root}/`)) return negation + path.slice(root.length);
+  if (path.split("/").includes(".."))
+    throw new Refusal(`protect cannot follow ".." in ${path}. Name it from the repository's root.`);
+  return pattern;
+}
+
+export function chooseProtection(
+  task: Task,
+  role: Role,
+  cwd: string,
+  { host }: PlanningContext,
+): Protection[] {
+  const lists = [role.protect, task.protect].flatMap((list) => (list?.length ? [list] : []));
+  const root = lists.length > 0 && repositoryAbove(realpathSync(cwd));
+  if (!root) return [];
+
+  // Whoever wrote a pattern may have had any of these in mind.
+  const inMind = [cwd, host.workingDir, root]
+    .map((folder) => realpathSync(folder))
+    .filter((folder) => isWithin(root, folder))
+    .map((folder) => (folder === root ? "" : `${relative(root, folder)}/`));
+  const folders = [...new Set(inMind)].sort((one, other) => other.length - one.length);
+  return lists.map((list) => ({
+    patterns: list.map((pattern) => anchored(pattern, root)),
+    folders,
+  }));
+}
+
+export function conditionsOf({ protect, reviewers }: Plan): Conditions | undefined {
+  if (protect.length + reviewers.length === 0) return undefined;
+  return { protect: [...protect], review: reviewers.map(({ role }) => role.name), approvedBy: [] };
+}
