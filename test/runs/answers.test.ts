@@ -49,3 +49,10 @@ test("no closing remark hides a report that came with a tool call, or before a f
   world.child = steps({ text: "Let me look.", ...bash("true") }, "No.");
   expect((await pi.delegate(scout)).results[0].output).toBe("No.");
 });
+
+test("a run that fails has the answer of its last attempt, and not of each", async ({ world }) => {
+  world.child = steps(`1. ${REPORT}`, `2. ${REPORT}`, `3. ${REPORT}`);
+  const pi = await world.local();
+  const { results } = await pi.delegate({ agent: "worker", task: "go", verify: "false" });
+  expect(results).toMatchObject([{ status: "failed", output: `3. ${REPORT}` }]);
+});

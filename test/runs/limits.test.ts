@@ -120,3 +120,29 @@ test("shortly before its time is up, too", async ({ world }) => {
   await until(() => world.childRequests.some(isWarned));
   expect(results[0].cutShort).toBe("timeoutMs");
 });
+
+test("a call that lifts the user's time limit gets a note, and other zeros lift nothing", async ({
+  world,
+}) => {
+  world.roles([
+    { name: "hasty", tools: [], timeoutMs: 60_000 },
+    { name: "patient", tools: [], timeoutMs: 0 },
+    { name: "plain", tools: [] },
+  ]);
+  const cases = [
+    ["hasty", 0, ["The call's timeoutMs: 0 (no limit) lifted the user's time limit of 1m 0s."]],
+    ["hasty", 90_000, [expect.stringContaining("(1m 30s) lifted the user's time limit of 1m 0s")]],
+    ["hasty", 50_000, []],
+    ["patient", 0, []],
+    ["plain", 0, [expect.stringContaining("time limit of 10m 0s")]],
+    ["plain", 900_000, []],
+  ];
+  const tasks = cases.map(([agent, timeoutMs]) => ({
+    agent,
+    task: "go",
+    timeoutMs,
+    maxCostUsd: 0,
+  }));
+  const { results } = await (await world.local()).delegate({ tasks, maxCostUsd: 0 });
+  expect(results).toMatchObject(cases.map(([, , notes]) => ({ status: "completed", notes })));
+});

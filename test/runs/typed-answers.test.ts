@@ -40,6 +40,16 @@ test("an answer that never fits is a failure without data", async ({ world }) =>
   expect([results[0].data, world.childRequests.length]).toEqual([undefined, 3]);
 });
 
+test("the last submission that did not fit is the partial output, once", async ({ world }) => {
+  const misfit = (lines) => tool("submit", { lines, kind: "poem" });
+  world.child = steps(misfit(1), misfit(2), "Sorry.");
+  const { results, text } = await (await world.local()).delegate(scout());
+  const output = '{"lines":2,"kind":"poem"}\n\nSorry.';
+  expect(results).toMatchObject([{ status: "failed", output }]);
+  expect(results[0].data).toBeUndefined();
+  expect(text).toContain(`Partial output, not a finished answer:\n${output}`);
+});
+
 test("a role's schema may be of any type, holds in a follow-up, and gives scripts a value", async ({
   world,
 }) => {

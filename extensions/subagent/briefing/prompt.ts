@@ -30,7 +30,7 @@ export interface GuidanceOptions {
   discardsWrites: boolean;
 }
 
-function tagged(tag: string, text: string): string {
+export function tagged(tag: string, text: string): string {
   return `<${tag}>\n${text}\n</${tag}>`;
 }
 

@@ -36,6 +36,7 @@ import { adoptModel } from "./model.ts";
 import { replacePersona } from "./persona.ts";
 import { registerQuestionTool } from "./question-tool.ts";
 import { AGAIN, connectOverIpc, type ParentPort, renew } from "./renewal.ts";
+import { watchForRepeats } from "./repeats.ts";
 import { checkReplacedTools } from "./replaced-tools.ts";
 import { registerSharedTools } from "./shared-tools.ts";
 import { dropOuterPrefix } from "./shell.ts";
@@ -110,6 +111,7 @@ function serve(
     else replacePersona(pi, config);
 
     if (config.asksToProceed) askBeforeEachTurn(pi, parent);
+    watchForRepeats(pi, config.maxRepeats, steering);
     manageCompactions(pi);
     pi.on("context_with_system", ({ messages }) => ({
       messages: warning.addTo(withoutResumes(messages)),

@@ -43,7 +43,7 @@ export class Steering {
     if (steers.length === 0) return;
 
     const content = steers.map(({ text }) => text).join("\n\n");
-    const details = { ids: steers.map(({ id }) => id) };
+    const details = { ids: steers.flatMap(({ id }) => id ?? []) };
     const message = { customType: STEER_TYPE, content, details, display: true };
     this.pi.sendMessage(message, { deliverAs: "steer" });
   }

@@ -34,6 +34,9 @@ export const roleSchema = z.object({
   denyTools: toolNames.default([]).describe("Wins over tools."),
   model: text.optional().describe("provider/id, an alias such as sonnet, or inherit."),
   fallbackModels: names.optional().describe("Models to go on with when a provider fails."),
+  escalate: names
+    .optional()
+    .describe("Models that take over in turn, once the retries are used up or it is stuck."),
   skills: names.default([]).describe("Skills whose text it starts with."),
   setup: text
     .optional()

@@ -37,6 +37,9 @@ export const settingsSchema = z.object({
   startTimeoutMs: wholeNumber(1).default(30_000).describe("How long a child may take to start."),
   maxTurns: wholeNumber(1).optional().describe("Model calls of a run."),
   maxCostUsd: dollars.optional().describe("Cost of a run, with all that it delegates."),
+  maxRepeats: wholeNumber(0)
+    .default(20)
+    .describe("A child is stuck when one call has the same result this often in a row. 0 is off."),
   isolation: isolation
     .default("none")
     .describe("worktree: roles that can write work in a private checkout."),
@@ -111,7 +114,7 @@ const RESTRICTIONS = [
   "maxCostUsd",
   "maxTurns",
 ];
-const DEFAULTS = settingsSchema.parse({});
+export const DEFAULT_SETTINGS = settingsSchema.parse({});
 
 export function parseSettings(source: string, path: string): LoadedSettings {
   const errors: ParseError[] = [];
@@ -127,10 +130,14 @@ export function parseSettings(source: string, path: string): LoadedSettings {
       cause ? `not valid JSON (${cause})` : "must be one JSON object",
     );
     const restricts = RESTRICTIONS.some((key) => nameKey(source).includes(nameKey(key)));
-    return { settings: DEFAULTS, problems: [problem], fatal: restricts ? problem : undefined };
+    return {
+      settings: DEFAULT_SETTINGS,
+      problems: [problem],
+      fatal: restricts ? problem : undefined,
+    };
   }
 
-  const loaded: LoadedSettings = { settings: { ...DEFAULTS }, problems: [] };
+  const loaded: LoadedSettings = { settings: { ...DEFAULT_SETTINGS }, problems: [] };
   const seen = new Set<string>();
   for (const { offset, children: [nameNode, valueNode] = [] } of root?.children ?? []) {
     const typed: string = nameNode?.value;
@@ -159,14 +166,14 @@ export function parseSettings(source: string, path: string): LoadedSettings {
 }
 
 const readSettings = cachedReader(parseSettings, (problem) => ({
-  settings: DEFAULTS,
+  settings: DEFAULT_SETTINGS,
   problems: [problem],
   fatal: problem,
 }));
 
 export function loadSettings(): LoadedSettings {
   const loaded = readSettings(join(configDir(), "settings.json")) ?? {
-    settings: DEFAULTS,
+    settings: DEFAULT_SETTINGS,
     problems: [],
   };
   const typed = process.env.PIEX_SUBAGENT_MAX_DEPTH;

@@ -104,6 +104,8 @@ export type ChildEvent =
 export type Outcome =
   | { kind: "answer"; text: string; isData?: boolean }
   | { kind: "question"; question: string; options: string[] }
+  /** It made one call over and over. */
+  | { kind: "stuck"; error: string }
   | { kind: "failure"; error: string; isProvidersFault?: boolean; isSilence?: boolean };
 
 export const failure = (error: string): Outcome => ({ kind: "failure", error });

@@ -151,6 +151,12 @@ export class ShadowRepository {
     );
   }
 
+  /** For a model to read. git writes the file itself, as a patch can be huge. */
+  async writePatch(from: Tree, to: Tree, file: string): Promise<void> {
+    writeFileSync(file, "", { mode: 0o600 });
+    await this.git(["diff-tree", "-r", "--patch", "--find-renames", `--output=${file}`, from, to]);
+  }
+
   /** The tree with each of these files as it is after its change. */
   async withChanges(tree: Tree, changes: FileChange[]): Promise<Tree> {
     if (changes.length === 0) return tree;

@@ -118,6 +118,7 @@ const MENDERS: Record<string, (given: unknown) => unknown> = {
   review: mendRoleName("review"),
   outputSchema: (given) => (/^\s*(\{\s*\})?\s*$/.test(asText(given)) ? undefined : asText(given)),
   fallbackModels: (given) => [given].flat().map(String),
+  escalate: (given) => [fromJson(given) || []].flat().map(asText),
   retries: Number,
   // Some models fill every number with 0.
   maxCostUsd: (given) => (Number(given) === 0 ? undefined : Number(given)),

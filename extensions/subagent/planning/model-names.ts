@@ -115,5 +115,9 @@ export function nearestModel(name: string, models: Models): string {
 
   const id = name.slice(name.indexOf("/") + 1).toLowerCase();
   const elsewhere = available.filter((other) => other.toLowerCase().endsWith(`/${id}`));
-  return `The nearest is ${closest(name, elsewhere.length > 0 ? elsewhere : available)}.`;
+  if (elsewhere.length > 0 || name.includes("/"))
+    return `The nearest is ${closest(name, elsewhere.length > 0 ? elsewhere : available)}.`;
+
+  const ids = models.available().map((model) => model.id);
+  return `The nearest is ${available[ids.indexOf(closest(name, ids))]}.`;
 }

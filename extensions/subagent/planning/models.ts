@@ -17,6 +17,7 @@ export interface ModelWish {
   model?: string;
   thinkingLevel?: ThinkingChoice;
   fallbackModels?: string[];
+  escalate?: string[];
   fork?: boolean;
   switchesModel?: boolean;
 }
@@ -185,4 +186,33 @@ export function chooseModel(
       ...(call.fork ? notesOnFork(model, models.current()) : []),
     ],
   };
+}
+
+/** The call's list takes the place of the role's. Unlike a fallback, each model has to be available. */
+export function chooseEscalation(
+  call: ModelWish,
+  role: Role,
+  settings: Settings,
+  { host: { models }, drivers }: PlanningContext,
+): { choices: ModelChoice[]; notes: Note[] } {
+  const names = call.escalate ?? role.escalate ?? [];
+  if (names.length > 0 && drivers.abilities(role).ownModel) {
+    throw new Refusal(
+      `escalate is refused for ${role.name}: it is an outside agent, whose models are not known before it starts.`,
+    );
+  }
+
+  const usualLevel = call.thinkingLevel ?? role.thinkingLevel ?? settings.defaultThinking;
+  const notes: Note[] = [];
+  const choices = names.map(splitLevel).map(({ name, level = usualLevel ?? "inherit" }) => {
+    const parents = /^inherit$/i.test(name) ? models.current() : undefined;
+    const match = parents
+      ? { model: parents, surprises: [] }
+      : requireModel(name, "in escalate", models);
+    notes.push(...notesOnMatch(name, match));
+
+    const { model } = match;
+    return { model, thinkingLevel: level === "inherit" ? models.thinkingLevelFor(model) : level };
+  });
+  return { choices, notes };
 }

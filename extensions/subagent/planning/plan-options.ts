@@ -6,20 +6,20 @@ import { type Catalog, findRole } from "../config/catalog.ts";
 import { MAX_TIMER_MS } from "../config/fields.ts";
 import { isFolder, resolveTyped } from "../config/paths.ts";
 import type { Role } from "../config/role.ts";
-import type { Settings } from "../config/settings.ts";
+import { DEFAULT_SETTINGS, type Settings } from "../config/settings.ts";
 import type { Abilities } from "../drivers/driver.ts";
 import type { Host } from "../host/host.ts";
 import { inCheckout } from "../protocol/detours.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import { canWrite } from "../protocol/permissions.ts";
-import { oneLine } from "../text/format.ts";
+import { formatDuration, oneLine } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
 import { chooseProtection, mustHoldBack } from "./acceptance.ts";
 import { checkExtensions, chooseBoot } from "./boot.ts";
 import { chooseCheckOn } from "./check-on.ts";
 import { chooseCommands, chooseShape } from "./checks.ts";
 import { checkInPlace, checkIsolation, wantsIsolation } from "./isolation.ts";
-import { chooseModel } from "./models.ts";
+import { chooseEscalation, chooseModel } from "./models.ts";
 import { permissionsFor } from "./permissions.ts";
 import type { Plan, PlannedOptions, PlanningContext } from "./plan.ts";
 import { reviewersOf } from "./referees.ts";
@@ -71,6 +71,7 @@ export async function planOptions(
     hasShape: shape !== undefined,
   });
   const model = chooseModel(task, role, settings, context);
+  const escalation = chooseEscalation(task, role, settings, context);
   const sandbox = await chooseSandbox(
     { role, tools, permissions, cwd, isIsolated, setup, verify },
     context,
@@ -96,6 +97,7 @@ export async function planOptions(
     choice: model.choice,
     ownChoice: model.ownChoice,
     fallbacks: model.fallbacks,
+    escalation: escalation.choices,
     limits,
     tools,
     permissions,
@@ -111,6 +113,8 @@ export async function planOptions(
       ...memory.notes,
       ...skills.notes,
       ...model.notes,
+      ...escalation.notes,
+      ...notesOnTimeLimit(task, role, settings),
       ...sandbox.notes,
       ...checkOn.notes,
     ],
@@ -153,6 +157,18 @@ function chooseLimits(task: Task, role: Role, settings: Settings): Plan["limits"
     turns: role.maxTurns ?? settings.maxTurns,
     costUsd: costLimits.length > 0 ? Math.min(...costLimits) : undefined,
   };
+}
+
+/** Some models fill every number with 0. A longer limit is worth a note only if the user chose theirs. */
+function notesOnTimeLimit({ timeoutMs }: Task, role: Role, settings: Settings): Note[] {
+  const usual = role.timeoutMs ?? settings.timeoutMs;
+  if (timeoutMs === undefined || usual === 0) return [];
+
+  const isChosen = role.timeoutMs !== undefined || usual !== DEFAULT_SETTINGS.timeoutMs;
+  const isLifted = timeoutMs === 0 || (isChosen && timeoutMs > usual);
+  const given = timeoutMs === 0 ? "no limit" : formatDuration(timeoutMs);
+  const text = `The call's timeoutMs: ${timeoutMs} (${given}) lifted the user's time limit of ${formatDuration(usual)}.`;
+  return isLifted ? [note("unenforced", text)] : [];
 }
 
 function chooseMemory(role: Role, host: Host): { file?: string; notes: Note[] } {

@@ -34,6 +34,8 @@ export interface Plan {
   readonly ownChoice?: OwnChoice;
   /** The models to go on with, in this order, when a provider fails. */
   readonly fallbacks: readonly ModelChoice[];
+  /** The models that take over, in this order, when the retries are used up or the child is stuck. */
+  readonly escalation: readonly ModelChoice[];
   /** The role's prompt, with its skills. */
   readonly systemPrompt: string;
   readonly shape?: AnswerShape;

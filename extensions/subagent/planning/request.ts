@@ -77,6 +77,9 @@ export const undeclaredOptions = Type.Object({
   review: optionalText("Role that must approve the change before it lands"),
   retries: optionalNumber("How often a failed check goes back to the subagent"),
   fallbackModels: optionalTexts("Models to go on with if the provider fails"),
+  escalate: optionalTexts(
+    "Models that take over in turn, once the retries are used up or it is stuck",
+  ),
 });
 
 export const undeclaredOfCall = Type.Object({});

@@ -80,6 +80,7 @@ export interface ChildConfig {
   fork: boolean;
   /** Ask the parent before each further model call, so that a limit is never overrun. */
   asksToProceed: boolean;
+  maxRepeats: number;
   nesting?: Nesting;
 }
 

@@ -34,7 +34,8 @@ export interface CommandResult {
 }
 
 export interface Steer {
-  id: number;
+  /** Absent if nobody waits to hear that it was taken. */
+  id?: number;
   text: string;
 }
 
@@ -76,6 +77,7 @@ export type Notice =
   | { type: "note"; note: Note }
   | { type: "question"; question: string; options: string[] }
   | { type: "submitted"; data: unknown }
+  | { type: "stuck"; error: string }
   /** IPC can overtake stdout. A request that names a checkpoint waits for the events before it. */
   | { type: "checkpoint"; id: number }
   | { type: "compacted"; entry: CompactionEntry; keptMessages: number };

@@ -62,6 +62,17 @@ export const declaredResult = Type.Object({
       findings: Type.String(),
     }),
   ),
+  escalations: Type.Optional(
+    Type.Array(
+      Type.Object({
+        from: Type.String(),
+        to: Type.String(),
+        reason: Type.String(),
+        spentUsd: Type.Number({ description: "What the round had cost until then" }),
+      }),
+      { description: "With escalate: each time that another model took over" },
+    ),
+  ),
   cutShort: optionalText("The limit that made it stop and report early"),
   label: optionalText("With each: the item"),
   notes: Type.Array(Type.String()),

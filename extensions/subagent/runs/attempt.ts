@@ -129,7 +129,7 @@ export class Attempt {
     }
   }
 
-  private async awaitOutcome<Result>(
+  private async awaitOutcome<Result extends { kind: string }>(
     { config, signal }: Order,
     started: Started<Result>,
     onOutcome?: () => void,
@@ -144,8 +144,10 @@ export class Attempt {
 
     // Nothing may still write to files that are about to be read or judged.
     const mustBeGone = plan.isIsolated || plan.verify.length > 0;
-    if (!outcome) this.noteLeftovers(await started.stop("interrupted"));
-    if (outcome || mustBeGone)
+    // An outside agent that is stuck is still at work.
+    const isInterrupted = !outcome || outcome.kind === "stuck";
+    if (isInterrupted) this.noteLeftovers(await started.stop("interrupted"));
+    if (!isInterrupted || mustBeGone)
       this.noteLeftovers(await started.stop(mustBeGone ? "cleared" : "finished"));
     return outcome;
   }

@@ -138,7 +138,7 @@ export async function prepareOrder(
   work: Work,
   { assignment, choice, isFirst }: AttemptInput,
   context: PlanningContext,
-): Promise<{ order: Order; notes: Note[] }> {
+): Promise<{ order: Order; notes: Note[]; taskText: string }> {
   const { run, plan } = work;
   const { role } = plan;
   const { access } = work.workspace;
@@ -186,6 +186,7 @@ export async function prepareOrder(
     hasRemoteChecks: plan.checkOn.length > 0,
     memoryFile: plan.memoryFile,
     asksToProceed: work.limits.bindsTurns,
+    maxRepeats: plan.settings.maxRepeats,
     nesting: nestingOf(work, context.host),
   };
   const costSoFar = work.earlierCost + childsCost(run.record);
@@ -207,5 +208,7 @@ export async function prepareOrder(
       ...(diff?.note ? [note("setup", diff.note)] : []),
       ...notesOnOwnTools(plan, policy),
     ],
+    // The prompt without the role and the tree's diff.
+    taskText: firstMessage(assignment, undefined, attachments),
   };
 }

@@ -1,8 +1,16 @@
-import { getCurrentSystemMessage, type Message, type SystemMessage } from "@earendil-works/pi-ai";
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import {
+  contentText,
+  getCurrentSystemMessage,
+  type Message,
+  type SystemMessage,
+} from "@earendil-works/pi-ai";
 import { asHistory } from "../briefing/fork-history.ts";
+import { paragraphs, tagged } from "../briefing/prompt.ts";
 import type { ChildEvent } from "../drivers/driver.ts";
 import type { Plan } from "../planning/plan.ts";
-import type { Transcript } from "../store/transcript.ts";
+import { STEER_TYPE } from "../protocol/requests.ts";
+import type { InstructionMark, Transcript } from "../store/transcript.ts";
 import type { Run } from "./run.ts";
 
 /** A run's conversation: what a child starts from, and where its messages are written. */
@@ -10,13 +18,17 @@ export class ConversationLog {
   /** A fork's share of the parent's conversation, until it is in the transcript. */
   private inherited: Message[];
   private parentPrompt: SystemMessage | undefined;
-  /** No child has begun on this run yet. */
+  /** The part of the next child's prompt that comes from the run's caller. */
+  private comingInstruction = "";
+  /** No child has begun on this conversation yet. */
   isFresh: boolean;
 
   constructor(
     private readonly run: Run,
     private readonly plan: Plan,
     private readonly transcript: Transcript,
+    /** The run's earlier rounds, oldest first. */
+    private readonly earlier: Run[],
   ) {
     this.isFresh = run.record.round === 1;
     this.inherited = this.isFresh ? (plan.fork ?? []) : [];
@@ -29,10 +41,47 @@ export class ConversationLog {
     return messages;
   }
 
+  /** The next child begins a new conversation. The transcript keeps the old one. */
+  startOver(): void {
+    this.isFresh = true;
+    this.inherited = this.plan.fork ?? [];
+    this.transcript.startOver();
+  }
+
+  expectInstruction(text: string): void {
+    this.comingInstruction = text;
+  }
+
+  /** The task and all that its caller has added since. Of the child's own words, only its questions. */
+  instructions(): string {
+    const marked = this.transcript.instructions();
+    const [task, ...later] = [...this.earlier, this.run].flatMap(({ record }) => {
+      const told = marked.filter(({ round }) => round === record.round).map(({ text }) => text);
+      // A round has no marks if it never began, or if an older version wrote it.
+      const texts = told.length > 0 ? told : [record.task];
+      return [
+        ...texts.map((text) => ({ tag: "later_message", text })),
+        ...(record.question ? [{ tag: "subagent_asked", text: record.question }] : []),
+      ];
+    });
+    return paragraphs(task?.text, ...later.map(({ tag, text }) => tagged(tag, text)));
+  }
+
   write(event: ChildEvent): void {
     this.add(event);
     const hasGaps = this.transcript.isBehind || undefined;
     if (hasGaps !== this.run.record.hasGaps) this.run.amend({ hasGaps });
+  }
+
+  private markFor(message: AgentMessage): InstructionMark | undefined {
+    const { round } = this.run.record;
+    if (message.role === "custom" && message.customType === STEER_TYPE)
+      return (message.details as { ids: number[] }).ids.length > 0 ? { round } : undefined;
+
+    const text = this.comingInstruction;
+    if (message.role !== "user" || !text) return undefined;
+    this.comingInstruction = "";
+    return text === contentText(message.content) ? { round } : { round, text };
   }
 
   private add(event: ChildEvent): void {
@@ -48,7 +97,7 @@ export class ConversationLog {
       case "message":
         // A fork never sends its own system messages, so they are no part of its conversation.
         if (plan.fork && event.message.role === "system") break;
-        run.onDisk(() => transcript.addMessages([event.message]));
+        run.onDisk(() => transcript.addMessages([event.message], this.markFor(event.message)));
         break;
       case "compacted": {
         const systemMessage = plan.fork ? this.parentPrompt : event.entry.systemMessage;

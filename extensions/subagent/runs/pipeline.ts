@@ -26,8 +26,10 @@ import { type AttemptInput, bootIn, prepareOrder } from "./briefing.ts";
 import type { Objection, Submission } from "./checks/check.ts";
 import { firstObjection } from "./checks/checks.ts";
 import { conflictOf } from "./checks/merge.ts";
+import { keepAsPartial } from "./checks/shape.ts";
 import { commandRunner, objectionTo } from "./checks/verify.ts";
 import { ConversationLog } from "./conversation-log.ts";
+import { escalate, modelsToEscalateTo } from "./escalation.ts";
 import { Inbox } from "./inbox.ts";
 import { Instructions } from "./instructions.ts";
 import { land } from "./landing.ts";
@@ -107,7 +109,7 @@ export class Pipeline {
   private async prepare(limits: Limits): Promise<Work> {
     const { run, plan, inbox, earlier, services } = this;
     await services.store.afterEarlierRounds(run, run.decided);
-    const history = new ConversationLog(run, plan, services.store.transcriptOf(run));
+    const history = new ConversationLog(run, plan, services.store.transcriptOf(run), earlier);
     const slot = await services.slots.hold(this.ending.signal);
     const workspace =
       this.lentWorkspace ??
@@ -153,9 +155,11 @@ export class Pipeline {
   }
 
   private async attemptUntilAccepted(work: Work, first: Assignment): Promise<void> {
-    const { run, plan, services } = this;
+    const { run, plan } = this;
     const fallbacks = [...plan.fallbacks];
+    const stronger = modelsToEscalateTo(plan, this.earlier);
     let retriesLeft = plan.retries;
+    let objection: Objection | undefined;
     // A follow-up's kept changes may conflict with what the tree has become.
     const opening = { ...first, task: paragraphs(first.task, conflictOf(work.workspace)?.message) };
     let input: AttemptInput = { assignment: opening, choice: plan.choice, isFirst: true };
@@ -170,21 +174,42 @@ export class Pipeline {
         input = { assignment: { task: "" }, choice: fallback, isFirst: false };
         continue;
       }
-      // To say nothing more after an answer is no failure.
-      const hasAnswer =
-        outcome.kind === "answer" ||
-        (outcome.kind === "failure" && outcome.isSilence && work.answer.exists);
-      if (!hasAnswer) return run.apply({ type: "outcome", outcome });
 
-      const parts = work.answer.parts(outcome.kind === "answer" ? outcome.text : "");
-      const objection = await this.judge({ work, services, order, parts });
+      const isStuck = outcome.kind === "stuck";
+      objection = isStuck
+        ? { error: outcome.error, message: paragraphs(objection?.message, outcome.error) }
+        : await this.takeOutcome(work, order, outcome);
       if (!objection) return;
-      if (retriesLeft-- === 0) return run.stop("failed", objection.error);
+
+      const isAtWitsEnd = isStuck || retriesLeft-- === 0;
+      const next = isAtWitsEnd ? stronger.shift() : undefined;
+      if (isAtWitsEnd && !next) return run.stop(isStuck ? "killed" : "failed", objection.error);
+      if (!work.limits.allowsTurn()) return run.note(note("course", objection.error));
 
       work.answer.sendBack();
-      input = { ...input, assignment: { task: objection.message }, isFirst: false };
-      if (!work.limits.allowsTurn()) run.note(note("course", objection.error));
+      const task = next ? await escalate(work, next, objection, this.earlier) : objection.message;
+      input = { assignment: { task }, choice: next ?? input.choice, isFirst: false };
+      if (next) retriesLeft = plan.retries;
     } while (!run.decided.aborted);
+  }
+
+  /** Ends the run as its child did, unless that was with an answer to which there is an objection. */
+  private async takeOutcome(
+    work: Work,
+    order: Order,
+    outcome: Outcome,
+  ): Promise<Objection | undefined> {
+    const { run, services } = this;
+    // To say nothing more after an answer is no failure.
+    const hasAnswer =
+      outcome.kind === "answer" ||
+      (outcome.kind === "failure" && outcome.isSilence && work.answer.exists);
+    if (!hasAnswer) return void run.apply({ type: "outcome", outcome });
+
+    const parts = work.answer.parts(outcome.kind === "answer" ? outcome.text : "");
+    const submission = { work, services, order, parts };
+    keepAsPartial(submission);
+    return this.judge(submission);
   }
 
   /** Completes the run, unless there is an objection. */
@@ -216,15 +241,17 @@ export class Pipeline {
 
     // What was sent while the run had no child goes along with its task.
     const messages = work.inbox.empty();
-    const task = paragraphs(input.assignment.task, ...messages.map(({ text }) => text));
+    const sent = paragraphs(...messages.map(({ text }) => text));
+    const task = paragraphs(input.assignment.task, sent);
     for (const { taken } of messages) void attempt.started.then(taken);
 
-    const { order, notes } = await prepareOrder(
+    const { order, notes, taskText } = await prepareOrder(
       work,
       { ...input, assignment: { ...input.assignment, task } },
       services,
     );
     work.run.note(...notes);
+    work.history.expectInstruction(input.isFirst ? taskText : sent);
     await services.host.ready;
     return { order, outcome: await attempt.perform(order) };
   }

@@ -39,7 +39,17 @@ export interface RunState {
 export type Stop = Exclude<Ending, "completed" | "needs_input">;
 
 export type Amendment = Partial<
-  Pick<RunRecord, "model" | "verify" | "review" | "refereesUsd" | "cutShort" | "hasGaps">
+  Pick<
+    RunRecord,
+    | "model"
+    | "escalations"
+    | "output"
+    | "verify"
+    | "review"
+    | "refereesUsd"
+    | "cutShort"
+    | "hasGaps"
+  >
 > & {
   setup?: Partial<RunRecord["setup"]>;
 };
@@ -74,6 +84,8 @@ function verdictOn(outcome: Outcome): RunState["verdict"] {
       const { question, options } = outcome;
       return { status: "needs_input", question, options: options.length > 0 ? options : undefined };
     }
+    case "stuck":
+      return { status: "killed", error: outcome.error };
     case "failure":
       return { status: "failed", error: outcome.error };
   }
@@ -96,10 +108,14 @@ function withRecord(state: RunState, changes: Partial<RunRecord>): RunState {
 function afterAssistant(state: RunState, message: AssistantMessage): RunState {
   const { output, turns } = state.record;
   const text = contentText(message.content) || state.streaming;
+  // What it says once more moves to the end, and is not there twice.
+  const earlier = `\n\n${output.slice(-MAX_EARLIER_TEXT)}\n\n`
+    .replace(`\n\n${text}\n\n`, "\n\n")
+    .slice(2, -2);
   return withRecord(
     { ...state, streaming: "" },
     {
-      output: text ? [output.slice(-MAX_EARLIER_TEXT), text].filter(Boolean).join("\n\n") : output,
+      output: text ? [earlier, text].filter(Boolean).join("\n\n") : output,
       turns: message.stopReason === "error" ? turns : turns + 1,
     },
   );

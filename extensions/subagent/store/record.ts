@@ -64,6 +64,9 @@ export const recordSchema = z.object({
     .optional(),
   /** The part of its cost that went to reviewers and a judge. */
   refereesUsd: z.number().optional(),
+  escalations: z
+    .array(z.object({ from: z.string(), to: z.string(), reason: z.string(), spentUsd: z.number() }))
+    .optional(),
   cutShort: z.string().optional(),
   notes: z.array(z.string()),
   model: z.string(),
@@ -130,6 +133,7 @@ export function toResult(record: RunRecord, transcriptPath: string): RunResult {
     data: record.isData && record.output ? JSON.parse(record.output) : undefined,
     verify: record.verify,
     review: record.review,
+    escalations: record.escalations,
     cutShort: record.cutShort,
     notes: record.notes,
     usage: record.usage,

@@ -12,6 +12,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import { contentText } from "@earendil-works/pi-ai";
 import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as pi from "@earendil-works/pi-coding-agent";
 import { MB } from "../text/format.ts";
@@ -20,6 +21,13 @@ export const transcriptPath = (runDir: string): string => join(runDir, "transcri
 
 function entriesIn(text: string): SessionEntry[] {
   return pi.parseSessionEntries(text).filter((entry) => entry.type !== "session");
+}
+
+/** Marks a message in which the run's caller told it what to do. pi passes over the field. */
+export interface InstructionMark {
+  round: number;
+  /** Absent if it is the whole message. */
+  text?: string;
 }
 
 export class Transcript {
@@ -47,10 +55,7 @@ export class Transcript {
 
   /** Goes on from the conversation so far, and returns it. */
   resume(): AgentMessage[] {
-    const stored = existsSync(this.path) ? readFileSync(this.path) : Buffer.alloc(0);
-    const text = this.isBehind
-      ? stored.toString("utf8", 0, this.soundBytes) + this.unwritten
-      : stored.toString();
+    const text = this.read();
     if (text) this.lead = text.endsWith("\n") ? "" : "\n";
     const entries = entriesIn(text);
     this.conversationIds = [];
@@ -58,12 +63,27 @@ export class Transcript {
     return pi.buildSessionContext(entries).messages;
   }
 
-  addMessages(messages: AgentMessage[]): void {
+  /** All marked messages, those that were compacted away or are of an earlier conversation too. */
+  instructions(): Required<InstructionMark>[] {
+    return entriesIn(this.read()).flatMap((entry) => {
+      const mark: InstructionMark | undefined = Reflect.get(entry, "instruction");
+      const [message] = mark ? pi.sessionEntryToContextMessages(entry) : [];
+      if (!mark || (message?.role !== "user" && message?.role !== "custom")) return [];
+      return { round: mark.round, text: mark.text ?? contentText(message.content) };
+    });
+  }
+
+  /** What follows is a new conversation: another root of the tree, as pi's format allows. */
+  startOver(): void {
+    this.leafId = null;
+  }
+
+  addMessages(messages: AgentMessage[], instruction?: InstructionMark): void {
     this.append(
       messages.map((message) => {
-        if (message.role !== "custom") return { type: "message", message };
+        if (message.role !== "custom") return { type: "message", message, instruction };
         const { customType, content, display, details } = message;
-        return { type: "custom_message", customType, content, display, details };
+        return { type: "custom_message", customType, content, display, details, instruction };
       }),
     );
   }
@@ -72,6 +92,13 @@ export class Transcript {
   addCompaction(entry: CompactionEntry, keptMessages: number): void {
     const firstKeptEntryId = keptMessages > 0 ? this.conversationIds.at(-keptMessages) : undefined;
     this.append([{ ...entry, firstKeptEntryId: firstKeptEntryId ?? "" }]);
+  }
+
+  private read(): string {
+    const stored = existsSync(this.path) ? readFileSync(this.path) : Buffer.alloc(0);
+    return this.isBehind
+      ? stored.toString("utf8", 0, this.soundBytes) + this.unwritten
+      : stored.toString();
   }
 
   private append(drafts: object[]): void {

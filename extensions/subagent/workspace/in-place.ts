@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { shownName } from "../git/git.ts";
 import { coveredBy } from "../git/repository.ts";
-import type { FileChange } from "../git/shadow-repository.ts";
+import type { FileChange, Tree } from "../git/shadow-repository.ts";
 import type { Snapshot } from "../git/snapshot.ts";
 import { findChangeSet, saveChangeSet, summaryOf } from "../landing/change-store.ts";
 import { type Note, note } from "../protocol/notes.ts";
@@ -10,6 +10,13 @@ import type { Collected, WorkspaceEvent } from "./collected.ts";
 import type { WorkingTree } from "./working-tree.ts";
 import type { Workspace } from "./workspace.ts";
 import { Writer } from "./writers.ts";
+
+/** What has changed since a run began, by who changed it. */
+interface SortedChanges extends Record<"own" | "contested" | "foreign", FileChange[]> {
+  unreadable: string[];
+  /** The tree that it began with, and all changes but the foreign ones. */
+  result: Tree;
+}
 
 /** A run in the user's own tree. Its changes are there at once, and are recorded so that they can be undone. */
 export class InPlace implements Workspace {
@@ -58,6 +65,12 @@ export class InPlace implements Workspace {
     }
   }
 
+  async writeEdits(file: string): Promise<void> {
+    this.writer.endAll();
+    const { result } = await this.changesSoFar();
+    await this.workingTree.shadow.writePatch(this.start.tree, result, file);
+  }
+
   async collect(named: string[]): Promise<Collected> {
     this.writer.endAll();
     try {
@@ -70,9 +83,8 @@ export class InPlace implements Workspace {
     }
   }
 
-  private async record(named: string[]): Promise<Collected> {
-    const { timeline, shadow, repository } = this.workingTree;
-    const { root } = repository;
+  private async changesSoFar(): Promise<SortedChanges> {
+    const { timeline, shadow } = this.workingTree;
     const end = await timeline.look();
 
     // A file that only became ignored or unreadable, or stopped being so, was neither made nor deleted.
@@ -88,6 +100,13 @@ export class InPlace implements Workspace {
     } = Object.groupBy(all, ({ name }) => timeline.blame(name, this.writer, this.mark));
 
     const result = await shadow.withChanges(this.start.tree, [...own, ...contested]);
+    return { own, contested, foreign, unreadable, result };
+  }
+
+  private async record(named: string[]): Promise<Collected> {
+    const { shadow, repository } = this.workingTree;
+    const { root } = repository;
+    const { own, contested, foreign, unreadable, result } = await this.changesSoFar();
     const draft = {
       root,
       base: this.start.tree,

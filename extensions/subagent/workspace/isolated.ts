@@ -277,6 +277,12 @@ export class Isolated {
       await saveChangeSet(this.workingTree.shadow, this.draft(), this.isolation.name, "kept");
   }
 
+  async writeEdits(file: string): Promise<void> {
+    await this.save();
+    const { base, result } = this.merger.own;
+    await this.workingTree.shadow.writePatch(base, result, file);
+  }
+
   async collect(named: string[]): Promise<Collected> {
     const { workingTree, checkout, isolation } = this;
     this.leaveQueue?.();

@@ -12,6 +12,8 @@ export interface Workspace {
   /** Call before each attempt. */
   beforeAttempt(): void;
   observe(event: WorkspaceEvent): void;
+  /** Writes the patch of what this round has changed so far. Absent where nothing is tracked. */
+  writeEdits?(file: string): Promise<void>;
   /** Call once at the end, whatever became of the run. `named` are the files that its tools edited. */
   collect(named: string[]): Promise<Collected>;
 }

@@ -9,6 +9,7 @@ import type { Timings } from "../../config/timings.ts";
 import type { ChildProcess, Leftovers, Parting } from "../../process/child-process.ts";
 import type { KeepPolicy } from "../../process/keep-policy.ts";
 import { note } from "../../protocol/notes.ts";
+import { Repeats, type RepeatVerdict } from "../../protocol/repeats.ts";
 import { messageOf, oneLine } from "../../text/format.ts";
 import { type Child, failure, type Listener, type Order, type Outcome } from "../driver.ts";
 import { MAX_LINE_BYTES } from "../pi/event-lines.ts";
@@ -109,7 +110,10 @@ export class AcpConversation implements Child {
 
     const { sessionId, isContinued } = session;
     const costSoFar = isContinued ? order.earlier.costSoFar : 0;
-    this.reader = new AcpUpdateReader({ name, cwd: this.cwd, costSoFar }, listener);
+    const repeats = new Repeats(order.config.maxRepeats);
+    this.reader = new AcpUpdateReader({ name, cwd: this.cwd, costSoFar }, listener, (call) =>
+      this.actOn(repeats.count(call)),
+    );
     this.cancelTurn = () => agent.notify("session/cancel", { sessionId });
     listener.emit({ type: "started", sessionId });
 
@@ -125,6 +129,13 @@ export class AcpConversation implements Child {
     const response = await answered;
     await nextTick();
     return this.reader.finish(response);
+  }
+
+  private actOn(verdict: RepeatVerdict | undefined): void {
+    if (verdict?.kind === "stuck") this.broken.resolve(verdict);
+    // An agent that cannot be steered cannot be told.
+    const ignore = (): void => {};
+    if (verdict?.kind === "remind") this.steer(verdict.message, ignore, ignore);
   }
 
   private connect(): acp.ClientContext | undefined {

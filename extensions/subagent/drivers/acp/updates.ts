@@ -11,6 +11,7 @@ import type {
 import type { AssistantMessage, Message, ToolCall } from "@earendil-works/pi-ai";
 import { z } from "zod";
 import { note } from "../../protocol/notes.ts";
+import type { EndedCall } from "../../protocol/repeats.ts";
 import { noUsage } from "../../protocol/usage.ts";
 import { describeCall, isRecord } from "../../text/calls.ts";
 import { oneLine } from "../../text/format.ts";
@@ -39,11 +40,13 @@ export class AcpUpdateReader {
   private refusal: { what: string; hasSpokenSince: boolean } | undefined;
   private costSoFar: number;
   private readonly calls = new Map<string, ToolCallUpdate>();
+  private readonly startTimes = new Map<string, number>();
   private readonly endedCalls = new Set<string>();
 
   constructor(
     private readonly agent: { name: string; cwd: string; costSoFar: number },
     private readonly listener: Listener,
+    private readonly onCallEnd: (call: EndedCall) => void,
   ) {
     this.costSoFar = agent.costSoFar;
   }
@@ -160,6 +163,7 @@ export class AcpUpdateReader {
     const call = this.knownCall(update);
     const name = oneLine(call.title ?? call.kind ?? "tool");
     this.calls.set(id, call);
+    if (isNew) this.startTimes.set(id, performance.now());
     this.listener.emit({
       type: "call",
       id,
@@ -193,6 +197,12 @@ export class AcpUpdateReader {
       type: "callEnd",
       id,
       changedFiles: paths.map(({ path }) => resolve(this.agent.cwd, path)),
+    });
+    this.onCallEnd({
+      summary: describeCall(name, call.rawInput),
+      input: [name, call.rawInput, call.locations],
+      result: [call.status, call.content ?? call.rawOutput],
+      durationMs: performance.now() - (this.startTimes.get(id) ?? 0),
     });
   }
 

@@ -196,6 +196,7 @@ export class PiEventReader {
       this.to.finish({ kind: "question", question: notice.question, options: notice.options });
     else if (notice.type === "submitted")
       this.to.finish({ kind: "answer", text: JSON.stringify(notice.data) });
+    else if (notice.type === "stuck") this.to.finish({ kind: "stuck", error: notice.error });
     else this.to.emit(notice);
     if (notice.type === "compacted" && notice.entry.usage) this.emitOtherUsage(notice.entry.usage);
   }

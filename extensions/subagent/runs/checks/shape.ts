@@ -33,6 +33,12 @@ export const checkShape: Check = ({ work: { plan }, parts }) => {
   };
 };
 
+/** Should the run not complete, its output is what it handed in last, and not each attempt's. */
+export function keepAsPartial({ work: { run, plan }, parts }: Submission): void {
+  // An apology does not take the place of data that nearly fitted.
+  if (!plan.shape || parts.some(jsonIn)) run.amend({ output: paragraphs(...parts) });
+}
+
 /** For a submission whose shape has been checked. */
 export function answerIn({ work: { plan }, parts }: Submission): Outcome {
   if (!plan.shape) return { kind: "answer", text: paragraphs(...parts) };
