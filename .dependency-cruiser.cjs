@@ -14,7 +14,7 @@ const LAYERS = [
   ["git", "remote"],
   ["drivers"],
   ["briefing", "store"],
-  ["process"],
+  ["process", "providers"],
   ["host"],
   ["update"],
   ["config"],

@@ -9,7 +9,14 @@ export { expect } from "vitest";
 export { calling } from "./rig/rpc.ts";
 export { never, until } from "./rig/until.ts";
 
-const SHORT_TIMINGS = { graceMs: 1000, reapDelayMs: 0, cancelWaitMs: 100, gatherMs: 50 };
+const SHORT_TIMINGS = {
+  graceMs: 1000,
+  reapDelayMs: 0,
+  cancelWaitMs: 100,
+  gatherMs: 50,
+  firstBackoffMs: 20,
+  longestBackoffMs: 100,
+};
 
 export const test = base.extend({
   // biome-ignore lint/correctness/noEmptyPattern: vitest reads a fixture's needs from this pattern.

@@ -54,6 +54,15 @@ test("a role may pin provider/alias, and a pin at the wrong provider names the r
   expect((await pi.delegate({ agent: "alias", task: "go" })).results).toMatchObject([
     { status: "completed", model: "scripted/claude-sonnet-4" },
   ]);
+  const astray = { model: "near/swift-2", fallbackModels: ["nearer/swift-2"] };
+  expect((await pi.delegate({ ...scout, ...astray })).results[0].notes).toEqual(
+    expect.arrayContaining([
+      expect.stringMatching(
+        /"near\/swift-2" in the call .* The nearest is far-away-cloud\/swift-2/,
+      ),
+      expect.stringMatching(/fallback model .* The nearest is far-away-cloud\/swift-2/),
+    ]),
+  );
   expect(await pi.delegate({ agent: "astray", task: "go" })).toMatchObject({
     isError: true,
     text: expect.stringContaining("The nearest is far-away-cloud/swift-2."),

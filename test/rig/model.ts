@@ -11,6 +11,11 @@ export interface Reply {
   calls?: { name: string; args: unknown }[];
   /** An HTTP error, with `text` as its message. */
   status?: number;
+  headers?: Record<string, string>;
+  /** The stream breaks off after the text, with this error. */
+  brokenBy?: string;
+  /** Reasoning comes first, with this signature, in the formats that sign it. */
+  signature?: string;
   cutOff?: boolean;
   inputTokens?: number;
   /** The stream stays open after the text until this resolves. */
@@ -132,7 +137,12 @@ async function answer(response: ServerResponse, wire: Wire, reply: Reply): Promi
   const { text, calls = [], writeMs = 0 } = reply;
   if (reply.silentMs) await sleep(reply.silentMs);
   wire.start(reply.inputTokens ?? 1000);
+  if (reply.signature) wire.think?.(reply.signature);
   if (text) wire.text(text);
+  if (reply.brokenBy) {
+    const error = { type: "error", error: { message: reply.brokenBy } };
+    return void response.end(`event: error\ndata: ${JSON.stringify(error)}\n\n`);
+  }
   await reply.holdText;
   for (const { name, args } of calls) {
     wire.call(`call_${++callsMade}`, name);
@@ -169,7 +179,7 @@ export async function startModel(script: Script): Promise<Model> {
       const scripted = await script(describe(raw, url, headers, performance.now()));
       const reply = typeof scripted === "string" ? { text: scripted } : scripted;
       if (reply.status) {
-        response.writeHead(reply.status, { "content-type": "application/json" });
+        response.writeHead(reply.status, { "content-type": "application/json", ...reply.headers });
         response.end(JSON.stringify({ error: { message: reply.text } }));
         return;
       }

@@ -3,6 +3,7 @@ import type { ServerResponse } from "node:http";
 
 export interface Wire {
   start(inputTokens: number): void;
+  think?(signature: string): void;
   text(text: string): void;
   call(id: string, name: string): void;
   args(json: string): void;
@@ -46,6 +47,11 @@ export function anthropicWire(response: ServerResponse): Wire {
       send("message_start", {
         message: { id: randomUUID(), role: "assistant", content: [], usage: { input_tokens } },
       }),
+    think: (signature) => {
+      openBlock({ type: "thinking", thinking: "" });
+      send("content_block_delta", { index, delta: { type: "thinking_delta", thinking: "Hm." } });
+      send("content_block_delta", { index, delta: { type: "signature_delta", signature } });
+    },
     text: (text) => {
       openBlock({ type: "text", text: "" });
       send("content_block_delta", { index, delta: { type: "text_delta", text } });
@@ -73,6 +79,11 @@ export function responsesWire(response: ServerResponse): Wire {
   };
   return {
     start: () => send("response.created", { response: { id } }),
+    think: (encrypted_content) => {
+      const item = { type: "reasoning", id: `rs_${randomUUID()}`, summary: [] };
+      send("response.output_item.added", { item });
+      send("response.output_item.done", { item: { ...item, encrypted_content } });
+    },
     text: (text) => {
       const item = { type: "message", id: randomUUID(), role: "assistant", content: [] };
       send("response.output_item.added", { item });

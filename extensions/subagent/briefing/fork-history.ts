@@ -11,10 +11,16 @@ import type { Conversation } from "../host/conversation.ts";
 import { withoutResumes } from "../protocol/requests.ts";
 import { noUsage } from "../protocol/usage.ts";
 
-/** Old token counts are dropped, because after a compaction they would make the child compact again at once. */
+/**
+ * Old token counts are dropped, because after a compaction they would make the child compact again
+ * at once. An answer that was cut off is passed as whole, or pi would drop it as an overflow.
+ */
 export function asHistory(messages: AgentMessage[]): Message[] {
   return convertToLlm(withoutResumes(messages)).map((message) => {
-    if (message.role === "assistant") return { ...message, usage: noUsage() };
+    if (message.role === "assistant") {
+      const stopReason = message.stopReason === "length" ? "stop" : message.stopReason;
+      return { ...message, stopReason, usage: noUsage() };
+    }
     return message.role === "toolResult"
       ? { ...message, details: undefined, usage: undefined }
       : message;

@@ -1,12 +1,16 @@
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { divertModelRequests, isVirtual } from "../pi-internals/model-runtime.ts";
+import {
+  type ExtensionAPI,
+  type ExtensionContext,
+  VIRTUAL_MODEL_STATE_ENTRY,
+} from "@earendil-works/pi-coding-agent";
+import { divertModelRequests, replaceCacheKey } from "../pi-internals/model-runtime.ts";
 import { requireInternals } from "../pi-internals/probe.ts";
 import { extensionsOf, hasHook, runnerOf } from "../pi-internals/runner.ts";
 import type { ChildConfig } from "../protocol/child-config.ts";
 import type { ToParent } from "../protocol/requests.ts";
 import { Failure } from "../util/errors.ts";
 import { isCopy } from "./gates.ts";
-import { relayTo } from "./relay.ts";
+import { parentModels } from "./parent-models.ts";
 
 const PROVIDER_HOOKS = [
   "before_provider_request",
@@ -32,17 +36,16 @@ export async function adoptModel(
   const { provider, id } = config.model;
   const ownModel = config.needsParentsProvider ? undefined : ctx.modelRegistry.find(provider, id);
 
+  await requireInternals(ctx, "models");
   if (ownModel && hasOwnProviderCode(ctx, config)) {
     await pi.setModel(ownModel);
   } else {
-    await requireInternals(ctx, "models");
-    divertModelRequests(
-      ctx,
-      relayTo((call, exchange) => parent.request("callModel", call, exchange)),
-    );
-    // The router of a virtual model is in the parent, and pi must not look for one here.
-    await pi.setModel(isVirtual(config.model) ? { ...config.model, api: "relayed" } : config.model);
+    divertModelRequests(ctx, parentModels(parent, config.lastAnswered));
+    await pi.setModel(config.model);
   }
+  // A fork's session has its parent's id, which is the key that it needs.
+  if (!config.fork) replaceCacheKey(ctx, config.cacheKey);
+  for (const state of config.routerStates) pi.appendEntry(VIRTUAL_MODEL_STATE_ENTRY, state);
 
   if (ctx.model?.provider !== provider || ctx.model.id !== id) {
     throw new Failure("ERR_DELEGATE_PI", `The child could not select the model ${provider}/${id}.`);

@@ -14,7 +14,7 @@ import {
 } from "@earendil-works/pi-ai";
 import type { Exchange } from "../protocol/channel.ts";
 import { noUsage } from "../protocol/usage.ts";
-import type { Frame, ModelCall } from "../protocol/world.ts";
+import type { Frame, ModelCall, ModelProgress } from "../protocol/world.ts";
 import { messageOf } from "../text/format.ts";
 
 /** Puts the growing message back into each event, as pi expects it. */
@@ -79,7 +79,10 @@ function requestOptions(options: SimpleStreamOptions): SimpleStreamOptions {
 }
 
 export function relayTo(
-  callModel: (call: ModelCall, exchange: Partial<Exchange<Frame>>) => Promise<AssistantMessage>,
+  callModel: (
+    call: ModelCall,
+    exchange: Partial<Exchange<ModelProgress>>,
+  ) => Promise<AssistantMessage>,
 ): (
   model: Model<Api>,
   context: Context,
@@ -109,10 +112,15 @@ export function relayTo(
       context,
       options: requestOptions(options),
     };
-    callModel(call, { signal, progress: (frame) => stream.push(reply.add(frame)) }).then(
-      finish,
-      fail,
-    );
+    let hasStarted = false;
+    const progress = (update: ModelProgress): void => {
+      if (update.type === "waiting" || update.type === "down") return;
+      const event = reply.add(update);
+      // The parent may send a request again, and pi would take a second start for a second message.
+      if (event.type !== "start" || !hasStarted) stream.push(event);
+      hasStarted = true;
+    };
+    callModel(call, { signal, progress }).then(finish, fail);
     return stream;
   };
 }

@@ -33,6 +33,9 @@ export const settingsSchema = z.object({
   fallbackModels: names
     .optional()
     .describe("Models to go on with when a provider fails, for roles that name none."),
+  waitForProviderMs: wholeNumber(0)
+    .default(0)
+    .describe("How long a job waits for a provider that is down or out of credit."),
   timeoutMs: wholeNumber(0).default(600_000).describe("Time limit of a run. 0 is no limit."),
   startTimeoutMs: wholeNumber(1).default(30_000).describe("How long a child may take to start."),
   maxTurns: wholeNumber(1).optional().describe("Model calls of a run."),

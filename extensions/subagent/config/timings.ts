@@ -22,6 +22,13 @@ export const TIMINGS = {
   reconnectMs: 2000,
   /** How long a sandbox gets to show that it works. */
   probeMs: 10_000,
+  /** The first wait for a provider that names none. It doubles with each failure. */
+  firstBackoffMs: 1000,
+  longestBackoffMs: 30_000,
+  /** A longer `Retry-After` is cut to this. */
+  longestRetryAfterMs: 120_000,
+  /** A provider that has answered nobody for this long counts as down. */
+  providerDownMs: 300_000,
 };
 
 export type Timings = typeof TIMINGS;

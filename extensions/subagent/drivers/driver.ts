@@ -2,7 +2,7 @@
 
 import type { AgentMessage, ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { Api, Model, Usage } from "@earendil-works/pi-ai";
-import type { CompactionEntry } from "@earendil-works/pi-coding-agent";
+import type { CompactionEntry, VirtualModelStateData } from "@earendil-works/pi-coding-agent";
 import type { Role } from "../config/role.ts";
 import type { Leftovers, Parting } from "../process/child-process.ts";
 import type { KeepPolicy } from "../process/keep-policy.ts";
@@ -98,6 +98,7 @@ export type ChildEvent =
     }
   | { type: "nested"; results: unknown }
   | { type: "compacted"; entry: CompactionEntry; keptMessages: number }
+  | { type: "routerState"; data: VirtualModelStateData }
   | { type: "note"; note: Note };
 
 /** How an attempt ended, as the child tells it. */

@@ -12,6 +12,7 @@ import { Prestart } from "../prestart/prestart.ts";
 import { Processes } from "../process/processes.ts";
 import { Sandbox } from "../process/sandbox.ts";
 import { DELEGATION_TOOLS, reachOf } from "../protocol/tool-policy.ts";
+import { Providers } from "../providers/providers.ts";
 import { RemoteShells } from "../remote/remote-shells.ts";
 import { cleanUp } from "../runs/clean-up.ts";
 import { copyNamedRuns } from "../runs/clone.ts";
@@ -33,6 +34,7 @@ export interface EngineOptions extends DriverOptions {
 export class Engine {
   readonly sandbox: Sandbox;
   readonly drivers: Drivers;
+  readonly providers: Providers;
   readonly store: Store;
   readonly slots: SlotNumbers;
   readonly workspaces: Workspaces;
@@ -61,6 +63,7 @@ export class Engine {
     this.processes = new Processes(host.depth, timings);
     this.drivers = new Drivers(host, this.processes, timings, options);
     this.remoteShells = new RemoteShells(this.processes, timings);
+    this.providers = new Providers(host, timings);
     this.slots = new SlotNumbers(host);
     this.store = new Store(
       conversation.isSaved ? sessionRunsDir(conversation.id) : inherited?.runsDir,

@@ -102,13 +102,13 @@ export class Host {
     return this.inherited?.cwd ?? this.projectDir;
   }
 
-  /** What a child can ask of this pi. */
-  get world(): World {
+  /** What a child can ask of this pi. Its model requests pass `Providers` first. */
+  get world(): Omit<World, "callModel"> {
     return {
       judgeCall: (call, exchange) => this.gates.judgeCall(call, exchange),
       judgeResult: (call, exchange) => this.gates.judgeResult(call, exchange),
       runTool: (call, exchange) => this.tools.run(call, exchange),
-      callModel: (call, exchange) => this.models.call(call, exchange),
+      routeModel: (call, { signal }) => this.models.route(call, signal),
     };
   }
 

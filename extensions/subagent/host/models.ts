@@ -3,18 +3,24 @@ import type {
   Api,
   AssistantMessage,
   AssistantMessageEvent,
+  Message,
   Model,
   ModelsSimpleStreamOptions,
+  ProviderResponse,
 } from "@earendil-works/pi-ai";
-import { isVirtual } from "../pi-internals/model-runtime.ts";
+import type { ModelRoute, VirtualModelStateData } from "@earendil-works/pi-coding-agent";
+import { isVirtual, modelRuntimeOf, routerStatesIn } from "../pi-internals/model-runtime.ts";
 import { withContext } from "../pi-internals/runner.ts";
 import type { Exchange } from "../protocol/channel.ts";
-import type { Frame, ModelCall } from "../protocol/world.ts";
+import type { Frame, ModelCall, RouteCall } from "../protocol/world.ts";
 import { debug } from "../util/debug.ts";
 import { Failure } from "../util/errors.ts";
 import type { Link } from "./link.ts";
 
 export const modelName = (model: Model<Api>): string => `${model.provider}/${model.id}`;
+
+/** For a child, as headers can hold keys. */
+export const withoutHeaders = (model: Model<Api>): Model<Api> => ({ ...model, headers: undefined });
 
 /** A shorter key is not hidden in errors: it is a placeholder such as "none", and an ordinary word. */
 const SHORTEST_KEY = 8;
@@ -51,9 +57,17 @@ export class Models {
 
   /** A virtual model routes by the parent's conversation, so this gives the one that answered last. */
   current(): Model<Api> | undefined {
-    const { model, modelRegistry } = this.link.ctx;
+    const { model } = this.link.ctx;
     const routed = this.lastRouted();
-    return (routed && modelRegistry.find(routed.provider, routed.model)) ?? model;
+    return (routed && this.lastToAnswer([routed])) ?? model;
+  }
+
+  /** The model of the last answer among these messages, if it is available. */
+  lastToAnswer(messages: Message[]): Model<Api> | undefined {
+    const answer = messages.findLast((message) => message.role === "assistant");
+    if (!answer) return undefined;
+    const { provider, model: id } = answer;
+    return this.available().find((model) => model.provider === provider && model.id === id);
   }
 
   /** The parent's level. A router picks one too, which is the one that a real model gets. */
@@ -69,20 +83,30 @@ export class Models {
     return hasFlagKey || registry.getRegisteredProviderIds().includes(provider);
   }
 
-  async call(call: ModelCall, exchange: Exchange<Frame>): Promise<AssistantMessage> {
-    if (this.link.inherited) return this.link.inherited.parent.request("callModel", call, exchange);
+  /** pi's own settings for repeating a request. */
+  retries(): { enabled?: boolean; maxRetries?: number; baseDelayMs?: number } {
+    return this.link.pi.getSettings().retry ?? {};
+  }
 
+  /** Makes one request. Only the user's own pi does. */
+  async call(
+    call: ModelCall,
+    exchange: Exchange<Frame>,
+    onResponse: (response: ProviderResponse) => void,
+  ): Promise<AssistantMessage> {
     await this.link.ready;
-    const { modelRegistry: registry, model: own } = this.link.ctx;
-    const { provider, id } = call.model;
-    // `--model` takes ids that no catalogue lists.
-    const model =
-      registry.find(provider, id) ??
-      (own?.provider === provider && own.id === id ? own : undefined);
-    if (!model)
-      throw new Failure("ERR_DELEGATE_PI", `The model ${provider}/${id} is no longer available.`);
-
-    const options = { ...call.options, ...this.requestHooks(model), signal: exchange.signal };
+    const registry = this.link.ctx.modelRegistry;
+    const model = this.find(call.model);
+    const hooks = this.requestHooks(model);
+    const options: ModelsSimpleStreamOptions = {
+      ...call.options,
+      ...hooks,
+      signal: exchange.signal,
+      onResponse: (response, target) => {
+        onResponse(response);
+        return hooks.onResponse?.(response, target);
+      },
+    };
     debug("model request to %s", modelName(model));
     const stream = registry.streamSimple(model, call.context, options);
     for await (const event of stream) {
@@ -95,9 +119,41 @@ export class Models {
     debug("model reply from %s: %s, %d tokens", modelName(model), stopReason, usage?.totalTokens);
     if (!message.errorMessage || exchange.signal.aborted) return message;
     // Some providers quote the key that they reject.
-    const key = await registry.getApiKeyForProvider(provider).catch(() => undefined);
+    const key = await registry.getApiKeyForProvider(model.provider).catch(() => undefined);
     if (!key || key.length < SHORTEST_KEY) return message;
     return { ...message, errorMessage: message.errorMessage.replaceAll(key, "[key]") };
+  }
+
+  /** Asks the router of a virtual model. The child's pi does all else, as it would with its own. */
+  async route(call: RouteCall, signal: AbortSignal): Promise<ModelRoute> {
+    const { inherited, ready } = this.link;
+    if (inherited) return inherited.parent.request("routeModel", call, { signal });
+
+    await ready;
+    const { model, messages, ...request } = call;
+    const runtime = modelRuntimeOf(this.link.ctx);
+    const route = await runtime.resolveModel(this.find(model), messages, { ...request, signal });
+    return {
+      ...route,
+      model: withoutHeaders(route.model),
+      // pi tells an unchanged state by its identity, which does not survive the way back.
+      state: route.state === request.state ? undefined : route.state,
+    };
+  }
+
+  /** What routers have stored on the parent's branch, which a fork goes on from. */
+  routerStates(): VirtualModelStateData[] {
+    return routerStatesIn(this.link.ctx.sessionManager.getBranch());
+  }
+
+  private find({ provider, id }: ModelCall["model"]): Model<Api> {
+    const { modelRegistry, model: own } = this.link.ctx;
+    // `--model` takes ids that no catalogue lists.
+    const model =
+      modelRegistry.find(provider, id) ??
+      (own?.provider === provider && own.id === id ? own : undefined);
+    if (model) return model;
+    throw new Failure("ERR_DELEGATE_PI", `The model ${provider}/${id} is no longer available.`);
   }
 
   private lastRouted(): AssistantMessage | undefined {
@@ -120,6 +176,10 @@ export class Models {
       transformHeaders: (headers) => hooks.emitBeforeProviderHeaders(headers),
       onResponse: async ({ status, headers }) => {
         await hooks.emit({ type: "after_provider_response", status, headers });
+      },
+      onProviderStreamEvent: async (data, { provider, api, id }) => {
+        if (!hooks.hasHandlers("provider_stream_event")) return;
+        await hooks.emit({ type: "provider_stream_event", data, provider, api, model: id });
       },
     };
   }

@@ -53,12 +53,17 @@ interface Found {
   /** The tier that named it, and the level that came with the name. */
   tier?: Tier;
   level?: ThinkingLevel;
-  missed: string[];
+  missed: { name: string; sentence: string }[];
   notes: Note[];
 }
 
 function unavailable(models: Models): string {
   return `is not available${models.scope().length > 0 ? " among the enabled models" : ""}`;
+}
+
+/** A `provider/id` may be there under another provider. An alias that matches nothing has no near match. */
+function hintFor(name: string, models: Models): string {
+  return name.includes("/") ? ` ${nearestModel(name, models)}` : "";
 }
 
 function requireModel(name: string, where: string, models: Models): Match {
@@ -70,7 +75,7 @@ function requireModel(name: string, where: string, models: Models): Match {
 }
 
 function firstAvailable(tiers: Tier[], models: Models): Found {
-  const missed: string[] = [];
+  const missed: Found["missed"] = [];
   for (const tier of tiers) {
     if (!tier.model || /^default$/i.test(tier.model)) continue;
     if (/^inherit$/i.test(tier.model)) break;
@@ -81,12 +86,17 @@ function firstAvailable(tiers: Tier[], models: Models): Found {
       const match = findModel(name, models);
       if (match)
         return { model: match.model, tier, level, missed, notes: notesOnMatch(name, match) };
-      missed.push(`The model "${name}" in ${tier.where} ${unavailable(models)}`);
+      missed.push({
+        name,
+        sentence: `The model "${name}" in ${tier.where} ${unavailable(models)}`,
+      });
     }
 
     const { name } = splitLevel(tier.model);
     if (tier.isStrict && name.includes("/")) {
-      throw new Refusal(`${missed.at(-candidates.length)}. ${nearestModel(name, models)}`);
+      throw new Refusal(
+        `${missed.at(-candidates.length)?.sentence}. ${nearestModel(name, models)}`,
+      );
     }
   }
   return { missed, notes: [] };
@@ -102,7 +112,12 @@ function chooseFallbacks(
   for (const { name, level = first.thinkingLevel } of names.map(splitLevel)) {
     const match = findModel(name, models);
     if (!match) {
-      notes.push(note("setup", `The fallback model "${name}" ${unavailable(models)}.`));
+      notes.push(
+        note(
+          "setup",
+          `The fallback model "${name}" ${unavailable(models)}.${hintFor(name, models)}`,
+        ),
+      );
       continue;
     }
 
@@ -182,7 +197,9 @@ export function chooseModel(
     notes: [
       ...found.notes,
       ...spare.notes,
-      ...found.missed.map((missing) => note("setup", `${missing}; used ${modelName(model)}.`)),
+      ...found.missed.map(({ name, sentence }) =>
+        note("setup", `${sentence}; used ${modelName(model)}.${hintFor(name, models)}`),
+      ),
       ...(call.fork ? notesOnFork(model, models.current()) : []),
     ],
   };

@@ -1,4 +1,5 @@
 import type { Message } from "@earendil-works/pi-ai";
+import type { VirtualModelStateData } from "@earendil-works/pi-coding-agent";
 import type { Attachment } from "../briefing/attachments.ts";
 import type { Assignment } from "../briefing/prompt.ts";
 import type { Role } from "../config/role.ts";
@@ -65,12 +66,17 @@ export interface Plan {
   readonly attachments: readonly Attachment[];
   /** Set for a fork: the parent's conversation. Its follow-ups go on from their own transcript. */
   readonly fork?: Message[];
+  /** For a fork: what routers have stored in that conversation. */
+  readonly routerStates: readonly VirtualModelStateData[];
   readonly background: boolean;
   readonly notes: readonly Note[];
 }
 
 /** The part of a plan that does not depend on the words of its task. */
-export type PlannedOptions = Omit<Plan, "task" | "assignment" | "attachments" | "fork">;
+export type PlannedOptions = Omit<
+  Plan,
+  "task" | "assignment" | "attachments" | "fork" | "routerStates"
+>;
 
 /** The services that planning consults. */
 export interface PlanningContext {

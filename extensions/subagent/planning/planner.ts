@@ -71,6 +71,7 @@ export async function planTasks(
       assignment: { task: task.task, context: task.context, item: task.item },
       attachments: task.attachments ? attachments : [],
       fork: task.fork ? history : undefined,
+      routerStates: task.fork ? host.models.routerStates() : [],
       notes: Object.freeze(notes),
     });
   });

@@ -23,6 +23,8 @@ export type Task = TaskRequest &
     item?: string;
     /** Its model is one to switch to, so no other may stand in for it. */
     switchesModel?: boolean;
+    /** It is a task of a job, and no single run. */
+    isOfJob?: boolean;
   };
 
 function checkShape({ agent, tasks, each, race, chain }: SubagentRequest): void {
@@ -135,6 +137,7 @@ export function tasksOf(request: SubagentRequest): Task[] {
     cleanup,
     attachments,
     race,
+    isOfJob: (tasks ?? each) !== undefined,
   }));
 }
 

@@ -3,6 +3,7 @@ import { sep } from "node:path";
 
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { Api, Message, Model } from "@earendil-works/pi-ai";
+import type { VirtualModelStateData } from "@earendil-works/pi-coding-agent";
 import type { Permissions } from "./permissions.ts";
 import type { ToParent } from "./requests.ts";
 import type { ToolPolicy } from "./tool-policy.ts";
@@ -52,6 +53,8 @@ export interface ChildConfig {
   guidance: string;
   model: Model<Api>;
   thinkingLevel: ThinkingLevel;
+  /** The model of the last answer in `history`. */
+  lastAnswered?: Model<Api>;
   /** The model's provider has a key or code that only the parent has. */
   needsParentsProvider: boolean;
   origin: Origin;
@@ -77,6 +80,10 @@ export interface ChildConfig {
   isRemoteCheck?: boolean;
   memoryFile?: string;
   history: Message[];
+  /** What the routers of virtual models stored in that history. */
+  routerStates: VirtualModelStateData[];
+  /** The key of the provider's prompt cache: the same in all attempts and rounds of a run. */
+  cacheKey: string;
   fork: boolean;
   /** Ask the parent before each further model call, so that a limit is never overrun. */
   asksToProceed: boolean;
@@ -85,7 +92,10 @@ export interface ChildConfig {
 }
 
 /** What is needed to run a task's tools, without its model. */
-export type ToolConfig = Omit<ChildConfig, "model" | "thinkingLevel" | "needsParentsProvider">;
+export type ToolConfig = Omit<
+  ChildConfig,
+  "model" | "thinkingLevel" | "lastAnswered" | "needsParentsProvider"
+>;
 
 /** What binds the runs of a child that delegates. */
 export interface Inheritance

@@ -5,15 +5,18 @@ import type {
   AssistantMessage,
   AssistantMessageEvent,
   Context,
+  Message,
   Model,
   SimpleStreamOptions,
 } from "@earendil-works/pi-ai";
 import type {
   AgentToolResult,
+  ModelRoute,
   ToolDefinition,
   ToolInfo,
   ToolResultEventResult,
 } from "@earendil-works/pi-coding-agent";
+import type { RouteOptions } from "../pi-internals/model-runtime.ts";
 import type { Handlers } from "./channel.ts";
 
 /** Where an isolated run works. */
@@ -57,6 +60,16 @@ export interface ModelCall {
   model: Pick<Model<Api>, "provider" | "id">;
   context: Context;
   options: SimpleStreamOptions;
+  /** The run can do without this model, so a failure is handed back at once. */
+  hasAlternative?: boolean;
+  /** It comes from a run of the child's own. */
+  isNested?: boolean;
+}
+
+/** What pi asks of a virtual model's router before each request. */
+export interface RouteCall extends Omit<RouteOptions, "signal"> {
+  model: ModelCall["model"];
+  messages: readonly Message[];
 }
 
 type WithoutPartial<Event> = Event extends { contentIndex: number }
@@ -68,6 +81,13 @@ export type Frame =
   | { type: "start"; partial: AssistantMessage }
   | (WithoutPartial<AssistantMessageEvent> & { opens?: AssistantMessage["content"][number] });
 
+export type ModelProgress =
+  | Frame
+  /** The request is held back, or will be sent again. What has streamed so far is void. */
+  | { type: "waiting"; reason: string }
+  /** The request is about to fail, as will all others to this provider. */
+  | { type: "down"; cause: string };
+
 export type WorldRequests = {
   judgeCall: { input: ChildCall; output: Ruling; progress: Aside };
   judgeResult: {
@@ -76,7 +96,8 @@ export type WorldRequests = {
     progress: Aside;
   };
   runTool: { input: ChildCall; output: ToolOutput; progress: Aside };
-  callModel: { input: ModelCall; output: AssistantMessage; progress: Frame };
+  callModel: { input: ModelCall; output: AssistantMessage; progress: ModelProgress };
+  routeModel: { input: RouteCall; output: ModelRoute };
 };
 
 export type World = Handlers<WorldRequests>;

@@ -7,6 +7,7 @@ import type { CommandKind, Plan, PlanningContext } from "../planning/plan.ts";
 import type { Leftovers } from "../process/child-process.ts";
 import { note } from "../protocol/notes.ts";
 import type { CommandResult } from "../protocol/requests.ts";
+import type { Providers } from "../providers/providers.ts";
 import type { RemoteShells } from "../remote/remote-shells.ts";
 import type { Store } from "../store/store.ts";
 import { count, formatDuration, listSome, oneLine } from "../text/format.ts";
@@ -19,6 +20,7 @@ import type { ConversationLog } from "./conversation-log.ts";
 import type { Inbox } from "./inbox.ts";
 import type { Instructions } from "./instructions.ts";
 import type { Limits, NearLimit } from "./limits.ts";
+import type { ModelRequests } from "./model-requests.ts";
 import type { ParentProxy } from "./parent-proxy.ts";
 import type { Run } from "./run.ts";
 import type { SlotNumbers } from "./slot-numbers.ts";
@@ -33,6 +35,7 @@ export interface Work {
   inbox: Inbox;
   answer: AnswerCollector;
   proxy: ParentProxy;
+  requests: ModelRequests;
   workspace: Workspace;
   slot: number;
   /** What the run's earlier rounds cost. */
@@ -43,6 +46,7 @@ export interface Work {
 
 export interface Services extends PlanningContext {
   drivers: Drivers;
+  providers: Providers;
   workspaces: Workspaces;
   store: Store;
   slots: SlotNumbers;

@@ -1,5 +1,6 @@
 // Turns a plan into the order for a child, as things stand when the run starts.
 
+import { createHash } from "node:crypto";
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { protectionGuidance, reviewGuidance } from "../briefing/acceptance.ts";
@@ -17,6 +18,7 @@ import type { Access } from "../checkout/access.ts";
 import { isFolder } from "../config/paths.ts";
 import type { Boot, ModelChoice, Order } from "../drivers/driver.ts";
 import type { Host } from "../host/host.ts";
+import { withoutHeaders } from "../host/models.ts";
 import type { Plan, PlanningContext } from "../planning/plan.ts";
 import {
   assumedTools,
@@ -84,11 +86,16 @@ function nestingOf({ run, plan }: Work, host: Host): Nesting | undefined {
     allowAgents: plan.role.allowAgents,
     permissions: plan.permissions,
     projectTrusted: plan.boot.trusted,
-    // Headers can hold keys.
-    models: host.models.available().map((model) => ({ ...model, headers: undefined })),
+    models: host.models.available().map(withoutHeaders),
     modelScope: host.models.scope(),
     runsDir: join(run.dir, `nested-${run.record.round}`),
   };
+}
+
+/** It has the form of a UUID, as pi's own keys do. */
+function cacheKeyOf(runDir: string): string {
+  const digits = createHash("sha256").update(runDir).digest("hex");
+  return digits.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
 }
 
 function notesOnOwnTools({ abilities, permissions }: Plan, policy: ToolPolicy): Note[] {
@@ -172,6 +179,8 @@ export async function prepareOrder(
     answerSchema: canSubmit(plan) ? plan.shape?.schema : undefined,
     guidance: guidanceText,
     history,
+    routerStates: work.history.routerStates(),
+    cacheKey: cacheKeyOf(run.dir),
     fork: plan.fork !== undefined,
     origin: plan.origin,
     cwd,

@@ -5,6 +5,7 @@ import {
   type Message,
   type SystemMessage,
 } from "@earendil-works/pi-ai";
+import type { VirtualModelStateData } from "@earendil-works/pi-coding-agent";
 import { asHistory } from "../briefing/fork-history.ts";
 import { paragraphs, tagged } from "../briefing/prompt.ts";
 import type { ChildEvent } from "../drivers/driver.ts";
@@ -67,6 +68,11 @@ export class ConversationLog {
     return paragraphs(task?.text, ...later.map(({ tag, text }) => tagged(tag, text)));
   }
 
+  /** What routers stored in the conversation that `soFar` gave. */
+  routerStates(): VirtualModelStateData[] {
+    return this.isFresh ? [...this.plan.routerStates] : this.transcript.routerStates;
+  }
+
   write(event: ChildEvent): void {
     this.add(event);
     const hasGaps = this.transcript.isBehind || undefined;
@@ -90,6 +96,8 @@ export class ConversationLog {
       case "started":
         // A fork's history is written only now. Had it been written before the child began, a
         // follow-up would take it for the run's own, and go on without the task.
+        for (const state of this.isFresh ? plan.routerStates : [])
+          run.onDisk(() => transcript.addRouterState(state));
         this.inherited = [];
         this.isFresh = false;
         if (inherited.length > 0) run.onDisk(() => transcript.addMessages(inherited));
@@ -98,6 +106,9 @@ export class ConversationLog {
         // A fork never sends its own system messages, so they are no part of its conversation.
         if (plan.fork && event.message.role === "system") break;
         run.onDisk(() => transcript.addMessages([event.message], this.markFor(event.message)));
+        break;
+      case "routerState":
+        run.onDisk(() => transcript.addRouterState(event.data));
         break;
       case "compacted": {
         const systemMessage = plan.fork ? this.parentPrompt : event.entry.systemMessage;

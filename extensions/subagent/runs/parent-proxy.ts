@@ -1,4 +1,3 @@
-import { cleanupSessionResources } from "@earendil-works/pi-ai";
 import type { Host } from "../host/host.ts";
 import type { Exchange } from "../protocol/channel.ts";
 import { type Note, note } from "../protocol/notes.ts";
@@ -7,6 +6,7 @@ import type { Aside, ChildCall, Ruling, World } from "../protocol/world.ts";
 import { describeCall } from "../text/calls.ts";
 import { count, listSome, oneLine } from "../text/format.ts";
 import type { Limits } from "./limits.ts";
+import type { ModelRequests } from "./model-requests.ts";
 import type { Run } from "./run.ts";
 
 const MOST_REASONS = 3;
@@ -37,8 +37,6 @@ export class ParentProxy implements World {
   private readonly blocked: string[] = [];
   /** By the extension's path. */
   private readonly hookWrites = new Map<string, HookWrites>();
-  /** Under these ids, a provider may hold a connection open for the run. */
-  private readonly sessionIds = new Set<string>();
   /** One for each dialog that waits. */
   private readonly pauses: (() => void)[] = [];
 
@@ -46,12 +44,8 @@ export class ParentProxy implements World {
     private readonly run: Run,
     private readonly limits: Limits,
     private readonly host: Host,
-    private readonly onReply: () => void,
-  ) {
-    void run.ended.then(() => {
-      for (const id of this.sessionIds) run.guarded(() => cleanupSessionResources(id));
-    });
-  }
+    private readonly requests: ModelRequests,
+  ) {}
 
   async judgeCall(call: ChildCall, exchange: Exchange<Aside>): Promise<Ruling> {
     const ruling = await this.host.world.judgeCall(
@@ -76,18 +70,13 @@ export class ParentProxy implements World {
   readonly runTool: World["runTool"] = (call, exchange) =>
     this.host.world.runTool(this.marked(call), this.watched(call.runs, exchange));
 
-  readonly callModel: World["callModel"] = async (call, { signal, progress }) => {
-    const { sessionId } = call.options;
-    // A fork goes by its parent's.
-    if (sessionId && sessionId !== this.host.conversation.id) this.sessionIds.add(sessionId);
+  readonly callModel: World["callModel"] = (call, exchange) => this.requests.call(call, exchange);
 
-    const message = await this.host.world.callModel(call, {
+  readonly routeModel: World["routeModel"] = (call, { signal, progress }) =>
+    this.host.world.routeModel(call, {
       progress,
       signal: AbortSignal.any([signal, this.run.decided]),
     });
-    this.onReply();
-    return message;
-  };
 
   /** For a child that asks permission itself. */
   askUser(action: string): Promise<boolean> {

@@ -34,6 +34,7 @@ import { Inbox } from "./inbox.ts";
 import { Instructions } from "./instructions.ts";
 import { land } from "./landing.ts";
 import { type Budget, Limits } from "./limits.ts";
+import { ModelRequests } from "./model-requests.ts";
 import { ParentProxy } from "./parent-proxy.ts";
 import type { Run } from "./run.ts";
 
@@ -120,9 +121,10 @@ export class Pipeline {
           services.prestart.reviewSoon();
         },
       }));
-    const proxy = new ParentProxy(run, limits, services.host, () =>
+    const requests = new ModelRequests(run, plan, limits, services, () =>
       workspace.observe({ type: "replied" }),
     );
+    const proxy = new ParentProxy(run, limits, services.host, requests);
     const earlierCost = earlier.reduce((sum, { record }) => sum + childsCost(record), 0);
     return {
       run,
@@ -130,6 +132,7 @@ export class Pipeline {
       inbox,
       limits,
       proxy,
+      requests,
       workspace,
       slot,
       earlierCost,
@@ -165,6 +168,7 @@ export class Pipeline {
     let input: AttemptInput = { assignment: opening, choice: plan.choice, isFirst: true };
 
     do {
+      work.requests.hasFallback = fallbacks.length > 0;
       const { outcome, order } = await this.makeAttempt(work, input);
       if (!outcome) return;
 
@@ -267,7 +271,8 @@ export class Pipeline {
     run.amend({ model: modelName(model), setup: { thinkingLevel } });
   }
 
-  private async collect({ run, proxy, workspace }: Work): Promise<void> {
+  private async collect({ run, proxy, requests, workspace }: Work): Promise<void> {
+    await requests.settled();
     run.note(...proxy.notes());
     const { changes, files, notes } = await workspace.collect(run.record.changedFiles).catch(
       (error): Collected => ({

@@ -31,6 +31,7 @@ export type Opinion = { answer: string; last: string } | { error: string };
 
 async function planFor(
   { referee, title, access: { detour } }: Consultation,
+  { task: { isOfJob } }: Plan,
   services: Services,
 ): Promise<Plan> {
   const trees = detour ? [detour.real, detour.copy] : [];
@@ -42,16 +43,17 @@ async function planFor(
     sandbox: await chooseSandbox({ ...referee, permissions }, services),
     // In a checkout, nothing that it started may outlast its answer.
     isIsolated: detour !== undefined,
-    task: { agent: referee.role.name, task: title },
+    task: { agent: referee.role.name, task: title, isOfJob },
     assignment: { task: title },
     attachments: [],
+    routerStates: [],
   };
 }
 
 function passOn({ run, limits }: Work, referee: Run, event: RunEvent): void {
   if (event.type === "text" || event.type === "callOutput") return;
   run.apply({ type: "nested", results: [referee.summary()] });
-  if (event.type === "dialog") run.apply(event);
+  if (event.type === "dialog" || event.type === "outage") run.apply(event);
   if (event.type !== "usage") return;
 
   run.amend({ refereesUsd: (run.record.refereesUsd ?? 0) + event.usage.cost.total });
@@ -68,7 +70,7 @@ export async function consult(
   const { run, limits } = work;
   const { store, host } = services;
   const { id, round, background } = run.record;
-  const plan = await planFor(consultation, services);
+  const plan = await planFor(consultation, work.plan, services);
   limits.checkCost();
   if (run.decided.aborted) return undefined;
 

@@ -69,6 +69,11 @@ export class Run {
     return this.current.waitsForUser ?? false;
   }
 
+  /** Set if it failed because its provider is down or out of credit: the cause. */
+  get outage(): string | undefined {
+    return this.verdict === "failed" ? this.current.outage : undefined;
+  }
+
   /** Whether no card in the chat shows it at work. */
   get hasNoCard(): boolean {
     return this.record.background || (this.current.isUnseen ?? false);

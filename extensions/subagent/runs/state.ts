@@ -31,8 +31,10 @@ export interface RunState {
     Pick<RunRecord, "error" | "output" | "isData" | "question" | "options">
   >;
   waitsForUser?: boolean;
-  /** What it waits for, between its answer and its ending. */
+  /** What it waits for: a provider, or its turn to land. */
   waiting?: string;
+  /** Why its provider counts as down, unless a model has answered since. */
+  outage?: string;
 }
 
 /** The endings that are not the child's own outcome. */
@@ -61,6 +63,7 @@ export type RunEvent =
   | { type: "stop"; status: Stop; reason: string }
   | { type: "dialog"; isOpen: boolean }
   | { type: "waiting"; reason: string | undefined }
+  | { type: "outage"; cause: string | undefined }
   | { type: "amend"; facts: Amendment }
   | { type: "changes"; changes: Changes | undefined; files?: string[] }
 
@@ -208,7 +211,7 @@ export function advance(state: RunState, event: RunEvent): RunState {
       const last = snapshot(state);
       const children = withNoneLive(last.children);
       const ended = { ...last, ...verdict, children, endedAt: event.at };
-      return { ...initialState(ended), notes: state.notes };
+      return { ...initialState(ended), notes: state.notes, outage: state.outage };
     }
     case "note": {
       const notes = withNote(state.notes, event.note);
@@ -219,6 +222,10 @@ export function advance(state: RunState, event: RunEvent): RunState {
       return live ? { ...state, waitsForUser: event.isOpen } : state;
     case "waiting":
       return live && state.waiting !== event.reason ? { ...state, waiting: event.reason } : state;
+    case "outage":
+      return live && !verdict && state.outage !== event.cause
+        ? { ...state, outage: event.cause }
+        : state;
     case "amend":
       return withRecord(state, {
         ...event.facts,

@@ -15,6 +15,7 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { contentText } from "@earendil-works/pi-ai";
 import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as pi from "@earendil-works/pi-coding-agent";
+import { routerStatesIn } from "../pi-internals/model-runtime.ts";
 import { MB } from "../text/format.ts";
 
 export const transcriptPath = (runDir: string): string => join(runDir, "transcript.jsonl");
@@ -37,6 +38,8 @@ export class Transcript {
   private unwritten = "";
   /** While there is such a rest, the file's length before it. A failed write can leave a piece. */
   private soundBytes = 0;
+  /** What routers had stored when the conversation was last resumed. */
+  routerStates: pi.VirtualModelStateData[] = [];
   private leafId: string | null = null;
   /** Ids of the entries that a compaction can keep. */
   private conversationIds: string[] = [];
@@ -59,6 +62,8 @@ export class Transcript {
     if (text) this.lead = text.endsWith("\n") ? "" : "\n";
     const entries = entriesIn(text);
     this.conversationIds = [];
+    const root = entries.findLastIndex(({ parentId }) => parentId === null);
+    this.routerStates = routerStatesIn(entries.slice(Math.max(0, root)));
     for (const entry of entries) this.track(entry);
     return pi.buildSessionContext(entries).messages;
   }
@@ -86,6 +91,10 @@ export class Transcript {
         return { type: "custom_message", customType, content, display, details, instruction };
       }),
     );
+  }
+
+  addRouterState(data: pi.VirtualModelStateData): void {
+    this.append([{ type: "custom", customType: pi.VIRTUAL_MODEL_STATE_ENTRY, data }]);
   }
 
   /** The child's entry ids differ from these, so what it kept is counted from the end. */

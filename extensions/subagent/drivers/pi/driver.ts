@@ -1,5 +1,6 @@
 import type { Timings } from "../../config/timings.ts";
 import type { Host } from "../../host/host.ts";
+import { withoutHeaders } from "../../host/models.ts";
 import type { CheckResult } from "../../protocol/requests.ts";
 import type { Abilities, Child, Driver, Listener, Order, Started } from "../driver.ts";
 import type { BootPi, PiChild } from "./pi-child.ts";
@@ -46,12 +47,18 @@ export class PiDriver implements Driver {
     const { choice, config } = order;
     if (!choice) throw new Error("No model was chosen.");
     await this.host.ready;
-    const needsParentsProvider = this.host.models.isOnlyHere(choice.model.provider);
-    // Headers can hold keys.
-    const model = { ...choice.model, headers: undefined };
+    const { models } = this.host;
+    const needsParentsProvider = models.isOnlyHere(choice.model.provider);
+    const model = withoutHeaders(choice.model);
+    const answered = models.lastToAnswer(config.history);
+    const lastAnswered = answered && withoutHeaders(answered);
 
     const { child, handBack } = await this.childFor(order);
-    return child.run({ ...config, ...choice, model, needsParentsProvider }, listener, handBack);
+    return child.run(
+      { ...config, ...choice, model, lastAnswered, needsParentsProvider },
+      listener,
+      handBack,
+    );
   }
 
   private async childFor(order: Order): Promise<{ child: PiChild; handBack?: () => void }> {

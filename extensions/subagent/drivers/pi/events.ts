@@ -3,6 +3,7 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
 import type { JsonAgentSessionEvent, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { routerStatesIn } from "../../pi-internals/model-runtime.ts";
 import { fileNamedIn } from "../../pi-internals/tool-paths.ts";
 import { NOTICE_TYPE, type Notice, RENEWED_TYPE, STEER_TYPE } from "../../protocol/requests.ts";
 import { reachOf, SUBMIT_TOOL } from "../../protocol/tool-policy.ts";
@@ -189,6 +190,7 @@ export class PiEventReader {
         provider: entry.provider,
         model: entry.model,
       });
+    for (const data of routerStatesIn([entry])) this.to.emit({ type: "routerState", data });
     if (entry.type !== "custom" || entry.customType !== NOTICE_TYPE) return;
     const notice = entry.data as Notice;
     if (notice.type === "checkpoint") this.checkpoint(notice.id).resolve();

@@ -70,6 +70,8 @@ export class PiChild {
       runTool: (call, exchange) => this.serve("runTool", () => this.world.runTool(call, exchange)),
       callModel: (call, exchange) =>
         this.serve("callModel", () => this.world.callModel(call, exchange)),
+      routeModel: (call, exchange) =>
+        this.serve("routeModel", () => this.world.routeModel(call, exchange)),
       proceed: ({ checkpoint }) => this.serve("proceed", () => this.proceed(checkpoint)),
       holdSlot: (_input, exchange) => this.serve("holdSlot", () => this.holdSlot(exchange)),
       runRemotely: (commands) => this.serve("runRemotely", () => this.runRemotely(commands)),
