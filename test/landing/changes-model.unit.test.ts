@@ -5,6 +5,7 @@ import fc from "fast-check";
 import { vi } from "vitest";
 import { findChangeSet } from "../../extensions/subagent/landing/change-store.ts";
 import { Conflict } from "../../extensions/subagent/landing/swap.ts";
+import { landSets } from "../../extensions/subagent/workspace/replay.ts";
 import { Workspaces } from "../../extensions/subagent/workspace/workspaces.ts";
 import { expect, git, test } from "../harness.ts";
 
@@ -148,9 +149,10 @@ test("the tree is always what the model says, and nobody's work is lost", async 
       const state = step.act === "apply" ? "applied" : "undone";
       if (step.act === "edit") editAsUser(step);
       else if (set.state && (set.state === "applied") === (step.act === "undo")) {
-        const error = await workingTree
-          .change([findChangeSet(set.name)], state)
-          .catch((cause) => cause);
+        const error = await landSets(workingTree, [findChangeSet(set.name)], state).then(
+          () => undefined,
+          (cause) => cause,
+        );
         expect(error).toEqual(move(set, state) ? undefined : expect.any(Conflict));
       }
       expect(readCells(root)).toEqual(tree);

@@ -71,7 +71,10 @@ test.concurrent.for(STEPS)(
     expect(tree(world)).toEqual(hasLanded ? ALL : NONE);
     expect(pi.notices().join().includes("pi ended while it applied")).toBe(step !== STEPS[0]);
     expect((await until(() => pi.pushes()[0])).results).toMatchObject([
-      { status: "lost", changes: { state: hasLanded ? "applied" : "kept", files: 3 } },
+      {
+        status: hasLanded ? "completed" : "lost",
+        changes: { state: hasLanded ? "applied" : "kept", files: 3 },
+      },
     ]);
 
     await pi.command("/subagents apply worker-1");

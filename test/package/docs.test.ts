@@ -5,7 +5,7 @@ import { Value } from "typebox/value";
 import { subagentOutput } from "../../extensions/subagent/tools/declarations.ts";
 import { isReview } from "../acceptance-kit.ts";
 import { repository, withoutBubblewrap } from "../changes-kit.ts";
-import { expect, statuses, test } from "../harness.ts";
+import { expect, git, statuses, test } from "../harness.ts";
 import { ROOT } from "../rig/world.ts";
 import { examples, read } from "./pages.ts";
 
@@ -13,6 +13,8 @@ test("the example calls run, and their results fit the output schema", async ({ 
   repository(world, { "package.json": { scripts: { test: "true" } } });
   const { child } = world;
   world.child = (request) => (isReview(request) ? "PASS" : child(request));
+  git(world.project, "config", "user.name", "Ada");
+  git(world.project, "config", "user.email", "ada@example.invalid");
   const pi = await world.local(withoutBubblewrap(world));
   for (const text of examples("json subagent")) {
     const outcome = await pi.delegate(JSON.parse(text));

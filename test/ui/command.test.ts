@@ -53,7 +53,7 @@ test("options and several ids are done as asked, and a stray word stops the comm
   const filled = { message: "", model: null, maxCostUsd: 0, paths: [], force: false };
   await pi.call("subagents", { action: "undo", target: "worker-1", ...filled });
   expect(await pi.command("/subagents undo worker-1 worker-2")).toMatch(
-    /^worker-2: .*undone.*\nThe changes of worker-1 are not applied/,
+    /^worker-2: .*undone.* The changes of worker-1 are not applied/,
   );
   expect(files()).toEqual([]);
 });

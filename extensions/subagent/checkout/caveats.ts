@@ -54,7 +54,9 @@ export function notesOnRealTree(
     ...(commands.some((command) => namesProject(rawName(withHome(command))))
       ? ["the command"]
       : []),
-    ...files.filter((name) => namesProject(checkout.textOf(name))).map(shownName),
+    ...files
+      .filter((name) => namesProject(checkout.textOf(name, copy.relocation.from)))
+      .map(shownName),
     ...outsideInstalls(copy).map(withTilde),
   ];
   if (culprits.length === 0) return [];

@@ -23,6 +23,8 @@ export interface Unsaved {
   start?: Tree;
   builtOn: string[];
   conditions?: Conditions;
+  /** Set if its changes are to land on a branch. */
+  commit?: { branch: string; message: string };
   /** The kept set of its last round, which these changes include. */
   earlier?: string;
   /** Files and folders that are no part of its changes: the user's ignored ones, and what `setup` made. */
@@ -112,13 +114,13 @@ export class Checkout {
     return (await this.listFiles()).filter((name) => !known.has(name));
   }
 
-  /** A text file's content, or where a link leads. */
-  textOf(name: string): string | undefined {
+  /** A text file's content, or where a link leads. For `sought`, see `readText`. */
+  textOf(name: string, sought?: readonly string[]): string | undefined {
     const path = onDisk(this.folder, name);
     return unlessUnreadable(() => {
       const stats = fs.lstatSync(path);
       if (stats.isSymbolicLink()) return fs.readlinkSync(path, "latin1");
-      return stats.isFile() ? readText(path) : undefined;
+      return stats.isFile() ? readText(path, sought) : undefined;
     });
   }
 
@@ -141,7 +143,7 @@ export class Checkout {
     const { shadow, wayBack } = this;
     const restored: FileChange[] = [];
     for (const name of suspects) {
-      const text = this.textOf(name);
+      const text = this.textOf(name, wayBack.from);
       if (text === undefined || !wayBack.isNamedIn(text)) continue;
 
       const input = wayBack.apply(text);

@@ -6,6 +6,7 @@ import { relative, resolve } from "node:path";
 import { isWithin } from "../config/paths.ts";
 import { rawName } from "../git/git.ts";
 import { KB, MB } from "../text/format.ts";
+import { chunksOf } from "../util/chunks.ts";
 import { setTimes, unlessUnreadable } from "./folders.ts";
 
 /** Larger text is data. */
@@ -31,14 +32,29 @@ export function pathsOfProject(root: string, folders: (string | undefined)[]): s
   return [...new Set([root, ...aliases.filter((alias) => realOf(alias) === root)])];
 }
 
-/** The content of a text file as a raw string. Undefined for a binary one. */
-export function readText(path: Buffer): string | undefined {
+function holdsAnyOf(path: Buffer, words: readonly string[]): boolean {
+  const overlap = Math.max(...words.map(({ length }) => length));
+  let text = "";
+  for (const chunk of chunksOf(path)) {
+    text = text.slice(-overlap) + chunk.toString("latin1");
+    if (words.some((word) => text.includes(word))) return true;
+  }
+  return false;
+}
+
+/**
+ * The content of a text file as a raw string. Undefined for a binary one. A large file that holds
+ * none of the `sought` words counts as empty, so that it is never in memory whole.
+ */
+export function readText(path: Buffer, sought?: readonly string[]): string | undefined {
   const file = fs.openSync(path, "r");
   try {
     const start = START.subarray(0, fs.readSync(file, START, 0, START.length, 0));
     if (start.includes(0)) return undefined;
     if (start.length < START.length) return start.toString("latin1");
-    if (fs.fstatSync(file).size > MAX_TEXT_BYTES) return undefined;
+    const { size } = fs.fstatSync(file);
+    if (size > MAX_TEXT_BYTES) return undefined;
+    if (sought && size > MB && !holdsAnyOf(path, sought)) return "";
 
     const whole = fs.readFileSync(file);
     return whole.includes(0) ? undefined : whole.toString("latin1");

@@ -164,7 +164,7 @@ export class WorkingCopy {
   private relocate(name: string, kind: "file" | "link", standing: Standing): void {
     const { relocation, original } = this;
     const path = onDisk(this.folder, name);
-    const text = kind === "link" ? readlinkSync(path, "latin1") : readText(path);
+    const text = kind === "link" ? readlinkSync(path, "latin1") : readText(path, relocation.from);
 
     if (text === undefined) {
       if (standing === "ignored" && !original.isCovered)

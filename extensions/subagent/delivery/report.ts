@@ -37,10 +37,9 @@ function questionLines({ id, status, question, options }: RunResult): string[] {
 }
 
 function changesLine(id: string, changes: Changes): string {
+  const place = changes.branch === undefined ? "in the working tree" : "on the branch";
   const hint =
-    changes.state === "kept"
-      ? ` They are not in the working tree: diff, apply or discard ${id}.`
-      : "";
+    changes.state === "kept" ? ` They are not ${place}: diff, apply or discard ${id}.` : "";
   return `Changes: ${describeChanges(changes)}.${hint}`;
 }
 

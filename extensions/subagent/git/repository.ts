@@ -1,4 +1,4 @@
-// The user's repository. It is only ever read.
+// The user's repository. Nothing here writes to it.
 
 import { existsSync, realpathSync } from "node:fs";
 import { join } from "node:path";

@@ -35,6 +35,16 @@ const SUCCESSOR_FILE = "folded-into";
 
 const version = z.templateLiteral([z.string(), " ", z.string()]).optional();
 
+/** For changes that land as a commit, and not in the working tree. */
+const commitSchema = z.object({
+  branch: z.string(),
+  message: z.string(),
+  /** The commit that put them on the branch. */
+  id: z.string().optional(),
+});
+
+export type CommitPlan = z.infer<typeof commitSchema>;
+
 const manifestSchema = z.object({
   version: z.literal(2),
   root: z.string(),
@@ -43,11 +53,16 @@ const manifestSchema = z.object({
   files: z.array(z.object({ name: z.string(), before: version, after: version })),
   added: z.int(),
   removed: z.int(),
-  /** Sets of earlier steps of a chain, which had not landed when these changes were made on top. */
+  /** Sets of the tasks before it, which had not landed when these changes were made on top. */
   builtOn: z.array(z.string()),
   /** Files that another writer may have changed too. */
   contested: z.array(z.string()),
   conditions: conditionsSchema.optional(),
+  commit: commitSchema.optional(),
+  /** When it was kept, or last landed. An undo leaves this as it is. */
+  storedAt: z.number().optional(),
+  /** Set if the merge queue landed it: the answer that its run completed with at that moment. */
+  answer: z.object({ text: z.string(), isData: z.boolean().optional() }).optional(),
 });
 
 type Manifest = z.infer<typeof manifestSchema>;
@@ -59,7 +74,9 @@ export interface ChangeSet extends Manifest {
 
 export interface Draft
   extends Pick<Manifest, "root" | "base">,
-    Partial<Pick<Manifest, "builtOn" | "contested" | "conditions">> {
+    Partial<
+      Pick<Manifest, "builtOn" | "contested" | "conditions" | "commit" | "storedAt" | "answer">
+    > {
   result: Tree;
 }
 
@@ -81,6 +98,23 @@ export function changeSetName(
 /** Where the work on a conflict is put aside while it holds markers. */
 export const unmergedName = (name: string): string => `${name}-unmerged`;
 
+const partsDir = (name: string): string => join(changesDir(), "parts", name);
+
+/** The names of the sets that were split off this one, when only some of its files were applied. */
+const partsOf = (name: string): string[] =>
+  namesIn(partsDir(name)).flatMap((part) => [...partsOf(part), part]);
+
+/** The name of the round's own set, for that or for any part of it. */
+export const wholeOf = (name: string): string => name.replace(/(-part-\d+)+$/, "");
+
+export const runIdOf = (name: string): string => name.replace(/\.\d+@.*$/, "");
+
+export function newPartOf(name: string): string {
+  const part = `${name}-part-${partsOf(name).length + 1}`;
+  mkdirSync(join(partsDir(name), part), { recursive: true, mode: 0o700 });
+  return part;
+}
+
 export function findChangeSet(name: string): ChangeSet | undefined {
   const state =
     basename(name) === name && STATES.find((candidate) => existsSync(dirOf(name, candidate)));
@@ -96,6 +130,11 @@ export function findChangeSet(name: string): ChangeSet | undefined {
       { cause },
     );
   }
+}
+
+/** All that a round has changed: its own set, after any parts that were split off it. */
+export function setsOfRound(name: string): ChangeSet[] {
+  return [...partsOf(name), name].flatMap((each) => findChangeSet(each) ?? []);
 }
 
 function latestFormOf(name: string): ChangeSet | undefined {
@@ -127,17 +166,15 @@ async function writeContents(
   const objects = files.flatMap(({ before, after }) =>
     [before, after].flatMap((side) => (side ? `${objectOf(side)}\n` : [])),
   );
-  const format = ["--find-renames", "--shortstat", "--patch", "--binary"];
-  const [diff, pack] = await Promise.all([
-    shadow.git(["diff-tree", "-r", ...format, base, result]),
-    shadow.git(["pack-objects", "--quiet", "--stdout"], { input: objects.join("") }),
+  const diff = ["diff-tree", "-r", "--find-renames", base, result];
+  const [counts] = await Promise.all([
+    shadow.git([...diff, "--shortstat"]),
+    shadow.git([...diff, "--patch", "--binary"], { outputFile: join(dir, "changes.patch") }),
+    shadow.git(["pack-objects", "--quiet", "--stdout"], {
+      input: objects.join(""),
+      outputFile: join(dir, "objects.pack"),
+    }),
   ]);
-
-  // The counts come first, on a line of their own, and then an empty line.
-  const [counts = ""] = /^.*\n*/.exec(diff) ?? [];
-  const options = { encoding: "latin1", mode: 0o600 } as const;
-  writeFileSync(join(dir, "objects.pack"), pack, options);
-  writeFileSync(join(dir, "changes.patch"), diff.slice(counts.length), options);
 
   const lines = (kind: string): number =>
     Number(new RegExp(`(\\d+) ${kind}`).exec(counts)?.[1] ?? 0);
@@ -150,6 +187,8 @@ function copyContents(set: ChangeSet, dir: string): ChangeSet {
   return set;
 }
 
+let lastStoredAt = 0;
+
 /** Writes a set into a folder, from where `storeWritten` can take it. */
 export async function writeChangeSet(
   shadow: ShadowRepository,
@@ -157,7 +196,10 @@ export async function writeChangeSet(
   name: string,
   dir: string,
 ): Promise<void> {
-  const { root, base, result, builtOn = [], contested = [] } = draft;
+  const { root, base, result, builtOn = [], contested = [], commit, answer } = draft;
+  // The sets of one landing can be written in the same millisecond.
+  lastStoredAt = Math.max(Date.now(), lastStoredAt + 1);
+  const storedAt = draft.storedAt ?? lastStoredAt;
   const files = await shadow.compare(base, result);
   mkdirSync(dir, { recursive: true, mode: 0o700 });
 
@@ -170,17 +212,8 @@ export async function writeChangeSet(
 
   // They stay with the set when it is applied or undone.
   const conditions = draft.conditions ?? stored?.conditions;
-  const manifest: Manifest = {
-    version: 2,
-    root,
-    base,
-    files,
-    added,
-    removed,
-    builtOn,
-    contested,
-    conditions,
-  };
+  const contents = { root, base, files, added, removed, builtOn, contested };
+  const manifest: Manifest = { version: 2, ...contents, conditions, commit, storedAt, answer };
   writeFileSync(join(dir, "manifest.json"), JSON.stringify(manifest), { mode: 0o600 });
 }
 
@@ -230,7 +263,11 @@ export function deleteChangeSet({ name, state }: ChangeSet): void {
 
 /** Changes that are not in the tree are never deleted along with their run. */
 export function forgetApplied(name: string): void {
-  rmSync(dirOf(name, "applied"), { recursive: true, force: true });
+  const parts = partsOf(name);
+  for (const each of [name, ...parts])
+    rmSync(dirOf(each, "applied"), { recursive: true, force: true });
+  if (parts.length > 0 && !parts.some(findChangeSet))
+    for (const each of [name, ...parts]) rmSync(partsDir(each), { recursive: true, force: true });
 }
 
 /** The two trees of a set, in this shadow repository. Where its own base is gone, `current` stands in. */
@@ -241,7 +278,7 @@ export async function unpack(
   backwards: boolean,
 ): Promise<{ base: Tree; result: Tree }> {
   await shadow.git(["unpack-objects", "-q"], {
-    input: readFileSync(join(dirOf(set.name, set.state), "objects.pack")),
+    inputFile: join(dirOf(set.name, set.state), "objects.pack"),
   });
 
   const changes = backwards ? reversed(set.files) : set.files;
@@ -252,12 +289,13 @@ export async function unpack(
 
 /** As results show them. The latest set gives the state. */
 export function summaryOf(sets: ChangeSet[]): Changes | undefined {
-  const state = sets.at(-1)?.state;
+  const { state, commit } = sets.at(-1) ?? {};
   if (!state) return undefined;
   return {
     state: state === "folded" ? "kept" : state,
     files: new Set(sets.flatMap(({ files }) => files.map(({ name }) => name))).size,
     added: sets.reduce((sum, { added }) => sum + added, 0),
     removed: sets.reduce((sum, { removed }) => sum + removed, 0),
+    ...(commit && { branch: commit.branch }),
   };
 }

@@ -79,6 +79,8 @@ export interface Merged<Item extends Change> {
 }
 
 export interface Target<Item extends Change> {
+  /** Nothing lands on a tree that its check did not see, however often the target moves on. */
+  readonly isStrict?: boolean;
   /** `files` are taken in even if they are ignored. */
   snapshot(files: string[]): Promise<Tree>;
   /** Undefined on a conflict. */

@@ -187,6 +187,7 @@ export class Cycle<Item extends Change> {
   /** For a tree that has changed under a check. Undefined if the batch has to start over. */
   private async mergeAgain(entries: Entry<Item>[], now: Tree): Promise<Merged<Item>[] | undefined> {
     for (const entry of entries) entry.overtaken++;
+    if (this.target.isStrict) return undefined;
     if (entries.every(({ overtaken }) => overtaken <= MOST_REPEATS)) return undefined;
 
     const merges: Merged<Item>[] = [];

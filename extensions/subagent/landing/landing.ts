@@ -24,6 +24,8 @@ export interface LandedSet {
   name: string;
   /** The set as it really lands, which after a merge differs from how it was made. */
   draft: Draft;
+  /** The tree once this set is in, or out. */
+  tree: Tree;
 }
 
 export interface Landing {

@@ -1,4 +1,4 @@
-// One pi at a time changes a working tree. The lock is a link that names its owner, so it is made
+// One pi at a time changes a working tree or a branch. The lock is a link that names its owner, so it is made
 // in one step, and one that a crash left is known for what it is.
 
 import { lstatSync, lutimesSync, readlinkSync, rmSync, statSync, symlinkSync } from "node:fs";
@@ -73,14 +73,21 @@ export function removeAbandonedLocks(): void {
   }
 }
 
-/** `afterCrash` must mend the landing of a dead pi that holds the lock, and remove that lock. */
+interface LockOptions {
+  /** Tells apart several locks on one folder, as each branch of a repository has its own. */
+  suffix?: string;
+  signal?: AbortSignal;
+  /** Must mend the landing of a dead pi that holds the lock, and remove that lock. */
+  afterCrash(): Promise<unknown>;
+}
+
 export async function withTreeLock<Result>(
   root: string,
-  { signal, afterCrash }: { signal?: AbortSignal; afterCrash(): Promise<unknown> },
+  { suffix = "", signal, afterCrash }: LockOptions,
   work: () => Promise<Result>,
 ): Promise<Result> {
   const { dev, ino } = statSync(root);
-  const lock = join(workspacesDir(), `lock-${dev}-${ino}`);
+  const lock = join(workspacesDir(), `lock-${dev}-${ino}${suffix}`);
 
   const silenceMs = silenceTimer(lock);
   while (!tryToTake(lock)) {

@@ -6,7 +6,6 @@ import {
   linkSync,
   lstatSync,
   mkdirSync,
-  readFileSync,
   readlinkSync,
   renameSync,
   rmdirSync,
@@ -20,6 +19,7 @@ import { foldersAbove, type Repository } from "../git/repository.ts";
 import { type FileChange, objectOf, type Version } from "../git/shadow-repository.ts";
 import { type Respelling, respellFolders, Survey, statsOf } from "../git/spelling.ts";
 import { listSome } from "../text/format.ts";
+import { chunksOf } from "../util/chunks.ts";
 import { Failure } from "../util/errors.ts";
 
 const LINK = "120000";
@@ -50,10 +50,12 @@ function holds(path: Buffer, version: Version): boolean {
   if (!stats || !version) return !stats && !version;
   if (version.startsWith(LINK) ? !stats.isSymbolicLink() : !stats.isFile()) return false;
 
-  const bytes = stats.isFile() ? readFileSync(path) : readlinkSync(path, "buffer");
+  const link = stats.isFile() ? undefined : readlinkSync(path, "buffer");
   const object = objectOf(version);
   const hash = createHash(object.length === 40 ? "sha1" : "sha256");
-  return hash.update(`blob ${bytes.length}\0`).update(bytes).digest("hex") === object;
+  hash.update(`blob ${link?.length ?? stats.size}\0`);
+  for (const chunk of link ? [link] : chunksOf(path)) hash.update(chunk);
+  return hash.digest("hex") === object;
 }
 
 /** Never through a link or over a file, which git would not have seen if it is ignored. */

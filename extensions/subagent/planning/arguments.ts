@@ -37,7 +37,7 @@ export function withoutUnset(fields: Fields): Fields {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => !isUnset(value)));
 }
 
-function fromJson(value: unknown): unknown {
+export function fromJson(value: unknown): unknown {
   try {
     return typeof value === "string" ? JSON.parse(value) : value;
   } catch {
@@ -101,6 +101,13 @@ function mendRoleName(parameter: string): (given: unknown) => string | undefined
   };
 }
 
+function mendBranch(given: unknown): string | undefined {
+  // Some models fill every field that they do not want with false.
+  if (given === false) return undefined;
+  if (typeof given === "string" || typeof given === "number") return String(given).trim();
+  throw new Refusal("branch must be the name of a branch, as text.");
+}
+
 function mendAttachment(given: unknown): Fields {
   if (!isRecord(given))
     throw new Refusal('Each attachment must be {"name": "...", "content": "..."}.');
@@ -116,6 +123,7 @@ const MENDERS: Record<string, (given: unknown) => unknown> = {
   setup: mendSetup,
   protect: mendProtect,
   review: mendRoleName("review"),
+  branch: mendBranch,
   outputSchema: (given) => (/^\s*(\{\s*\})?\s*$/.test(asText(given)) ? undefined : asText(given)),
   fallbackModels: (given) => [given].flat().map(String),
   escalate: (given) => [fromJson(given) || []].flat().map(asText),

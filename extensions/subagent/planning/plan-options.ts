@@ -16,6 +16,7 @@ import { formatDuration, oneLine } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
 import { chooseProtection, mustHoldBack } from "./acceptance.ts";
 import { checkExtensions, chooseBoot } from "./boot.ts";
+import { startsFromBranch } from "./branch.ts";
 import { chooseCheckOn } from "./check-on.ts";
 import { chooseCommands, chooseShape } from "./checks.ts";
 import { checkInPlace, checkIsolation, wantsIsolation } from "./isolation.ts";
@@ -51,9 +52,10 @@ export async function planOptions(
   const skills = chooseSkills(role, host);
 
   const isRival = task.race === true && canWrite(permissionsFor(role, context));
+  const isOnBranch = await startsFromBranch(task, role, cwd, context);
   const isHeldBack = mustHoldBack(task, role, context);
   const isIsolated =
-    isRival || isHeldBack || wantsIsolation(task.isolation, role, settings, context);
+    isRival || isOnBranch || isHeldBack || wantsIsolation(task.isolation, role, settings, context);
   if (isIsolated) await checkIsolation(role, cwd, context);
   else checkInPlace(task, role, context);
   const permissions = permissionsFor(role, context, { cwd, isIsolated });

@@ -82,7 +82,9 @@ export const undeclaredOptions = Type.Object({
   ),
 });
 
-export const undeclaredOfCall = Type.Object({});
+export const undeclaredOfCall = Type.Object({
+  branch: optionalText("Land as commits on this branch, one a run, and not in the working tree"),
+});
 
 export const undeclaredOfTask = Type.Object({
   maxCostUsd: optionalNumber("A budget for this task alone"),

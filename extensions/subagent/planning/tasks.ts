@@ -18,7 +18,7 @@ const LIBERTY = /^(allow|(can|use|enable)?(network|internet|tools|write|edit|she
 
 /** A task with the options of its call filled in. */
 export type Task = TaskRequest &
-  Pick<SubagentRequest, "fork" | "background" | "cleanup" | "attachments" | "race"> & {
+  Pick<SubagentRequest, "fork" | "background" | "cleanup" | "attachments" | "race" | "branch"> & {
     /** With `each`, the item that is to join the context. */
     item?: string;
     /** Its model is one to switch to, so no other may stand in for it. */
@@ -128,7 +128,7 @@ export function tasksOf(request: SubagentRequest): Task[] {
   // The call's own maxCostUsd is no default, but a budget for all.
   const { label, tasks, each, chain, maxCostUsd, ...defaults } = request;
   // These belong to the call, and no task can override them.
-  const { fork, background, cleanup, attachments, race } = request;
+  const { fork, background, cleanup, attachments, race, branch } = request;
   return items.map((item) => ({
     ...defaults,
     ...item,
@@ -138,6 +138,7 @@ export function tasksOf(request: SubagentRequest): Task[] {
     attachments,
     race,
     isOfJob: (tasks ?? each) !== undefined,
+    branch,
   }));
 }
 

@@ -37,7 +37,7 @@ export function predictTasks(call: Fields, isWhole: boolean, maxParallel: number
       agent: String(item.agent ?? ""),
       fork: call.fork === true,
       isolation:
-        (item.isolation ?? call.isolation) === "worktree" || call.race === true
+        (item.isolation ?? call.isolation) === "worktree" || call.race === true || call.branch
           ? "worktree"
           : undefined,
       cwd: folderIn(item, isItemWhole) || folderIn(call, isWhole) || ".",

@@ -89,6 +89,7 @@ export const declaredResult = Type.Object({
       files: Type.Number(),
       added: Type.Number(),
       removed: Type.Number(),
+      branch: optionalText("Where they land as a commit, instead of the working tree"),
     }),
   ),
   transcriptPath: Type.String(),
@@ -99,8 +100,9 @@ type DeclaredResult = Static<typeof declaredResult>;
 /** What a run changed in a git repository. `files` counts files, and the other two count lines. */
 export type Changes = NonNullable<DeclaredResult["changes"]>;
 
-export function describeChanges({ state, files, added, removed }: Changes): string {
-  return `${count(files, "file")}, +${added} -${removed}, ${state}`;
+export function describeChanges({ state, files, added, removed, branch }: Changes): string {
+  const place = branch === undefined ? "" : ` (branch ${branch})`;
+  return `${count(files, "file")}, +${added} -${removed}, ${state}${place}`;
 }
 
 /** The declared fields, and those that only the display uses. */

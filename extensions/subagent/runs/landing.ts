@@ -30,6 +30,7 @@ async function goThroughQueue(
       ]),
       race: plan.task.race ? run.record.job : undefined,
       isTrial: !onLanded,
+      answer: answerIn(submission),
       onLanded: () => {
         recordVerdict(work, { kind: "passed" });
         onLanded?.();

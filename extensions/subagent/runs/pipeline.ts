@@ -28,6 +28,7 @@ import { firstObjection } from "./checks/checks.ts";
 import { conflictOf } from "./checks/merge.ts";
 import { keepAsPartial } from "./checks/shape.ts";
 import { commandRunner, objectionTo } from "./checks/verify.ts";
+import { commitFor } from "./commit-message.ts";
 import { ConversationLog } from "./conversation-log.ts";
 import { escalate, modelsToEscalateTo } from "./escalation.ts";
 import { Inbox } from "./inbox.ts";
@@ -297,6 +298,7 @@ function workspaceRequest(
     isIsolated: plan.isIsolated,
     canWrite: canWrite(plan.permissions),
     fate: isReadOnly(plan.permissions) ? "drop" : writersFate,
+    commit: commitFor(run, plan, earlier),
     builtOn: kept(run.record.setup.builtOn ?? []),
     earlier: kept(earlier.map(({ changeSetName }) => changeSetName)).at(-1),
     conditions: conditionsOf(plan),

@@ -70,6 +70,8 @@ export type RunEvent =
   /** The question that the run ended with will get no answer. */
   | { type: "dismiss"; reason: string }
   | { type: "end"; at: number }
+  /** A run that seemed lost had landed its changes, and completed with this answer. */
+  | { type: "landed"; answer: { text: string; isData?: boolean } }
   | { type: "detach" }
   | { type: "unseen" }
   | { type: "settle"; delivery: "delivered" | "skipped"; at: number };
@@ -240,6 +242,12 @@ export function advance(state: RunState, event: RunEvent): RunState {
     case "dismiss":
       if (record.status !== "needs_input") return state;
       return withRecord(state, { status: "killed", error: event.reason });
+    case "landed": {
+      if (record.status !== "lost") return state;
+      const { text: output, isData } = event.answer;
+      const verify = record.verify && { ...record.verify, passed: true };
+      return withRecord(state, { status: "completed", error: undefined, output, isData, verify });
+    }
     case "unseen":
       return live ? { ...state, isUnseen: true } : state;
     case "detach":

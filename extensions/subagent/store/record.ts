@@ -79,7 +79,13 @@ export const recordSchema = z.object({
   toolCalls: z.array(z.string()),
   changedFiles: z.array(z.string()),
   changes: z
-    .object({ state: z.enum(CHANGE_STATES), files: z.int(), added: z.int(), removed: z.int() })
+    .object({
+      state: z.enum(CHANGE_STATES),
+      files: z.int(),
+      added: z.int(),
+      removed: z.int(),
+      branch: z.string().optional(),
+    })
     .optional(),
   children: z.array(z.custom<RunResult>()),
   /** The name of its changes, in a record that was copied from another session. */

@@ -83,9 +83,9 @@ export const ACTIONS: Record<ControlRequest["action"], Action> = {
     run: (engine, { target }) => diffForModel(engine, target),
   },
   apply: {
-    takes: ["target"],
-    does: "Lands its kept or undone changes",
-    run: (engine, { target }) => applyChanges(engine, target),
+    takes: ["target", "paths"],
+    does: "Lands its kept or undone changes, or only the files in the list paths",
+    run: (engine, { target, paths }) => applyChanges(engine, target, { paths }),
   },
   undo: {
     takes: ["target"],

@@ -1,6 +1,13 @@
 // Mends the arguments of `subagents` as models really send them, before pi validates them.
 
-import { asText, asWord, inOurNames, spelling, withoutUnset } from "../planning/arguments.ts";
+import {
+  asText,
+  asWord,
+  fromJson,
+  inOurNames,
+  spelling,
+  withoutUnset,
+} from "../planning/arguments.ts";
 import { SHAPE } from "../planning/request.ts";
 import { isRecord } from "../text/calls.ts";
 import { Refusal } from "../util/errors.ts";
@@ -10,6 +17,7 @@ const MENDERS: Record<string, (given: unknown) => unknown> = {
   action: asWord,
   target: (given) => String(given).trim(),
   model: (given) => asText(given).trim(),
+  paths: (given) => [fromJson(given)].flat().map(asText),
 };
 
 export function mendControlArguments(given: unknown): ControlRequest {

@@ -34,6 +34,7 @@ export const subagentsParameters = Type.Object({
 /** The later arguments are not declared. `tools/actions.ts` says which actions take them. */
 export type ControlRequest = Static<typeof subagentsParameters> & {
   model?: string;
+  paths?: string[];
 };
 
 export const SUBAGENTS_DESCRIPTION =

@@ -2,36 +2,23 @@
 
 import { findRun } from "../actions/control.ts";
 import type { Engine } from "../engine/engine.ts";
-import { findChangeSet } from "../landing/change-store.ts";
 import { messageOf } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
 
 type Act = (engine: Engine, target: string) => Promise<string | undefined> | string;
 
-interface Target {
-  name: string;
-  endedAt: number;
-}
-
-function targetOf(engine: Engine, id: string): Target {
-  if (id === "all" || (id.includes("@") && findChangeSet(id))) return { name: id, endedAt: 0 };
-  const { record } = findRun(engine, id);
-  return { name: record.id, endedAt: record.endedAt ?? 0 };
-}
-
 /** All are looked up first, so that a word which is no id stops the command before it acts. */
-function targetsOf(engine: Engine, ids: string[], advice: string): Target[] {
+function targetsOf(engine: Engine, ids: string[], advice: string): string[] {
   try {
-    const targets = ids.map((id) => targetOf(engine, id));
-    return [...new Map(targets.map((target) => [target.name, target])).values()];
+    return [...new Set(ids.map((id) => (id === "all" ? id : findRun(engine, id).record.id)))];
   } catch (error) {
     throw new Refusal(`Nothing was done. ${messageOf(error)}${advice}`, { cause: error });
   }
 }
 
 export interface Manner {
-  /** By default they take turns, as typed. Later changes may rest on earlier ones. */
-  order?: "together" | "latest first";
+  /** By default they take turns, as typed. */
+  order?: "together";
   /** Follows the refusal of a word that is no id. */
   advice?: string;
 }
@@ -46,10 +33,9 @@ export async function forEachId(
   if (ids.length <= 1) return act(engine, ids[0] ?? "");
 
   const targets = targetsOf(engine, ids, advice ? ` ${advice}` : "");
-  if (order === "latest first") targets.sort((a, b) => b.endedAt - a.endedAt);
 
   const outcomes: Promise<string | undefined>[] = [];
-  for (const { name } of targets) {
+  for (const name of targets) {
     if (order !== "together") await Promise.allSettled(outcomes);
     outcomes.push((async () => act(engine, name))());
   }

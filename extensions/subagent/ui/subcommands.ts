@@ -159,23 +159,24 @@ export const SUBCOMMANDS: Record<string, Subcommand> = {
   diff: {
     ...SEVERAL_IDS,
     does: "what a run changed",
-    run: (engine, { ids }) => forEachId(engine, ids, showDiff),
+    run: (engine, { ids }) => showDiff(engine, ids),
   },
   apply: {
     ...SEVERAL_IDS,
-    does: "land its kept or undone changes",
-    run: (engine, { ids }) =>
-      forEachId(engine, ids, (_engine, id) => applyChanges(engine, id, { isUser: true })),
+    usage: "<id>… [-- <paths>]",
+    takesPaths: true,
+    does: "land its kept or undone changes, or only these files",
+    run: (engine, { ids, paths }) => applyChanges(engine, ids, { paths, isUser: true }),
   },
   undo: {
     ...SEVERAL_IDS,
     does: "take its changes out again",
-    run: (engine, { ids }) => forEachId(engine, ids, undoChanges, { order: "latest first" }),
+    run: (engine, { ids }) => undoChanges(engine, ids),
   },
   discard: {
     ...SEVERAL_IDS,
     does: "delete its kept changes",
-    run: (engine, { ids }) => forEachId(engine, ids, discardChanges),
+    run: (engine, { ids }) => discardChanges(engine, ids),
   },
   cost: {
     usage: "[days]",

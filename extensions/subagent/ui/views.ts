@@ -2,6 +2,7 @@
 
 import { diffOf } from "../actions/changes.ts";
 import { send } from "../actions/control.ts";
+import type { Targets } from "../actions/find-changes.ts";
 import { listRuns } from "../actions/list.ts";
 import type { Caller } from "../actions/waiting.ts";
 import { loadSettings } from "../config/settings.ts";
@@ -46,9 +47,9 @@ export function showWatch(engine: Engine, subject: Subject): Promise<void> {
 }
 
 /** Without a terminal, returns the text in place of showing it. */
-export async function showDiff(engine: Engine, target: string): Promise<string | undefined> {
+export async function showDiff(engine: Engine, targets: Targets): Promise<string | undefined> {
   const { user } = engine.host;
-  const diff = diffOf(engine, target);
+  const diff = diffOf(engine, targets);
   if (!user.hasTerminal) return `${diff.heading}\n${diff.patch}`;
 
   await user.ui.custom<void>(

@@ -6,6 +6,7 @@ import type { Unsaved } from "../checkout/checkout.ts";
 import type { CheckoutPool, PooledCheckout } from "../checkout/checkout-pool.ts";
 import { saveSideWork } from "../checkout/git/copy-repositories.ts";
 import type { Drift } from "../checkout/git/drift.ts";
+import { switchToBranch } from "../checkout/git/switch-branch.ts";
 import { Verifier } from "../checkout/verifier.ts";
 import { isWithin } from "../config/paths.ts";
 import { archiveOf } from "../git/archive.ts";
@@ -15,6 +16,7 @@ import type { Tree } from "../git/shadow-repository.ts";
 import type { Change, CheckRequest, CheckVerdict, LandingOutcome } from "../landing/change.ts";
 import {
   type ChangeSet,
+  type CommitPlan,
   type Draft,
   findChangeSet,
   fold,
@@ -30,8 +32,10 @@ import { type Note, note } from "../protocol/notes.ts";
 import type { Machine, RemoteReport, RemoteWork } from "../remote/session.ts";
 import { listSome, messageOf } from "../text/format.ts";
 import { Acceptance } from "./acceptance.ts";
+import type { Branch } from "./branch.ts";
 import type { Collected, WorkspaceEvent } from "./collected.ts";
 import { Merger } from "./merger.ts";
+import { treeWith } from "./replay.ts";
 import type { RunChange } from "./tree-target.ts";
 import type { WorkingTree } from "./working-tree.ts";
 
@@ -64,6 +68,8 @@ export interface CommandRunner
 /** What all isolated runs in one working tree share. */
 export interface Shared {
   workingTree: WorkingTree;
+  /** Set if they start from a branch and land on it. */
+  branch?: Branch;
   pool: CheckoutPool;
   queue: MergeQueue<RunChange>;
   checkSlots: CheckSlots;
@@ -75,7 +81,9 @@ export interface Isolation {
   cwd: string;
   /** `land` once it completes, `keep` for review, or `drop`, for a read-only role. */
   fate: "land" | "keep" | "drop";
-  /** Kept sets of earlier steps of its chain. It works on top of them. */
+  /** Set if it starts from a branch, and lands there as a commit. */
+  commit?: CommitPlan;
+  /** Kept sets of the tasks before it, each after those that it builds on. It works on top of them. */
   builtOn: ChangeSet[];
   /** The kept set of its own last round. It takes that up into its own. */
   earlier: ChangeSet | undefined;
@@ -123,7 +131,7 @@ export class Isolated {
   }
 
   static async open(shared: Shared, isolation: Isolation): Promise<Isolated> {
-    const { workingTree, pool } = shared;
+    const { workingTree, branch, pool } = shared;
     const { builtOn, earlier, signal } = isolation;
     const checkout = pool.take();
     checkout.onReady = () => checkout.access && isolation.onAccess(checkout.access);
@@ -131,7 +139,9 @@ export class Isolated {
 
     try {
       const start = await checkout.refresh(signal);
-      const { tree: now } = await workingTree.replay(builtOn, start);
+      const tip = await branch?.tipToStartFrom();
+      if (branch && tip) await switchToBranch(checkout, branch.name, tip.commit);
+      const now = await treeWith(workingTree, builtOn, tip?.tree ?? start);
       const merger = new Merger(workingTree.shadow, workingTree.repository.root);
       merger.own = earlier
         ? await unpack(workingTree.shadow, earlier, now, false)
@@ -178,7 +188,7 @@ export class Isolated {
     this.acceptance.approvedBy = [];
     this.passedOn = undefined;
     if (fate === "drop") return;
-    const { root, builtOn } = this.draft();
+    const { root, builtOn, commit } = this.draft();
     const { own, handed } = this.merger;
     this.unsaved = {
       name,
@@ -188,6 +198,7 @@ export class Isolated {
       start: (handed ?? own).result,
       builtOn,
       conditions,
+      commit,
       earlier: earlier?.name,
       excluded: this.verifier.excluded,
       hasMarkers: handed !== undefined,
@@ -197,12 +208,13 @@ export class Isolated {
   }
 
   observe({ type }: WorkspaceEvent): void {
-    if (type === "message" && this.mayLand) this.workingTree.warmUp();
+    if (type === "message" && this.mayLand && !this.shared.branch) this.workingTree.warmUp();
   }
 
   /** Checks changes that are not to land now, on the tree as it is. It may leave `conflicts` instead. */
   async verify(runner: CommandRunner): Promise<CheckVerdict> {
-    const { checkout, merger, workingTree } = this;
+    const { checkout, merger } = this;
+    const destination = this.shared.branch ?? this.workingTree;
     const { fate, builtOn, signal } = this.isolation;
     const { verify: commands, timeoutMs } = runner;
 
@@ -213,7 +225,7 @@ export class Isolated {
         runner.onWait("is being checked");
         if (fate !== "drop" && builtOn.length === 0)
           await checkout.show(
-            await merger.mergeInto(await workingTree.snapshot(await merger.files())),
+            await merger.mergeInto(await destination.snapshot(await merger.files())),
           );
         if (this.conflicts.length > 0) return { kind: "stopped" };
         runner.onCheck();
@@ -235,12 +247,16 @@ export class Isolated {
   /** After a conflict, a failed check or a trial, the checkout holds the changes merged with the tree. */
   async land(
     runner: CommandRunner,
-    run: Pick<RunChange, "id" | "askedForAt" | "environment" | "race" | "isTrial" | "onLanded">,
+    run: Pick<
+      RunChange,
+      "id" | "askedForAt" | "environment" | "race" | "isTrial" | "answer" | "onLanded"
+    >,
   ): Promise<LandingOutcome<RunChange>> {
     const { merger, verifier } = this;
     const outcome = await this.shared.queue.submit({
       ...run,
       key: this.isolation.name,
+      commit: this.isolation.commit,
       files: await merger.files(),
       commands: runner.verify,
       passedOn: this.passedOn,
@@ -354,6 +370,7 @@ export class Isolated {
       root: this.workingTree.repository.root,
       builtOn,
       conditions: this.acceptance.conditions,
+      commit: this.isolation.commit,
     };
   }
 

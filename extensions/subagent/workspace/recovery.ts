@@ -8,6 +8,7 @@ import { removeFolder } from "../checkout/folders.ts";
 import { saveSideWork } from "../checkout/git/copy-repositories.ts";
 import { namesIn, workspacesDir } from "../config/paths.ts";
 import { ShadowRepository } from "../git/shadow-repository.ts";
+import { finishBranchLandings } from "../landing/branch-landing.ts";
 import { fold, saveChangeSet, unmergedName } from "../landing/change-store.ts";
 import { finishLanding } from "../landing/landing.ts";
 import { removeAbandonedLocks } from "../landing/lock.ts";
@@ -32,7 +33,8 @@ function unsavedCheckoutsIn(shadow: ShadowRepository): [Checkout, Unsaved][] {
 
 /** Whether removing this shadow repository would lose something. */
 export function holdsUnsavedWork(shadow: ShadowRepository): boolean {
-  return existsSync(join(shadow.dir, "landing")) || unsavedCheckoutsIn(shadow).length > 0;
+  const isLanding = namesIn(shadow.dir).some((name) => name.startsWith("landing"));
+  return isLanding || unsavedCheckoutsIn(shadow).length > 0;
 }
 
 async function saveWork(
@@ -41,13 +43,13 @@ async function saveWork(
   unsaved: Unsaved,
 ): Promise<string | undefined> {
   rmSync(join(checkout.dir, "index.lock"), { force: true });
-  const { name, root, base, builtOn, conditions, earlier, hasMarkers } = unsaved;
+  const { name, root, base, builtOn, conditions, commit, earlier, hasMarkers } = unsaved;
   const { tree: result } = await checkout.captureWork(unsaved);
   // With markers, the set that was stored before they were put in is the one to apply.
   const [storedAs, state] = hasMarkers
     ? [unmergedName(name), "folded" as const]
     : [name, "kept" as const];
-  await saveChangeSet(shadow, { root, base, result, builtOn, conditions }, storedAs, state);
+  await saveChangeSet(shadow, { root, base, result, builtOn, conditions, commit }, storedAs, state);
   if (earlier && !hasMarkers) fold(earlier, name);
   const sideWork = await saveSideWork(checkout, name);
   checkout.unsaved = undefined;
@@ -62,7 +64,7 @@ async function saveWork(
 
 async function mend(dir: string): Promise<string[]> {
   const shadow = new ShadowRepository(dir);
-  const news = [await finishLanding(shadow)];
+  const news = [await finishLanding(shadow), ...(await finishBranchLandings(shadow))];
   for (const [checkout, unsaved] of unsavedCheckoutsIn(shadow))
     news.push(await saveWork(shadow, checkout, unsaved));
   await removeFolder(dir);

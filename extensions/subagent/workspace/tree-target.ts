@@ -1,14 +1,14 @@
-// The user's working tree, as the place where the merge queue lands changes.
+// The user's working tree or a branch, as the place where the merge queue lands changes.
 
 import type { Verifier } from "../checkout/verifier.ts";
-import { operationsUnderWay } from "../git/operations.ts";
 import type { Tree } from "../git/shadow-repository.ts";
 import type { Change, Merged, Target } from "../landing/change.ts";
+import type { Draft } from "../landing/change-store.ts";
+import type { Destination } from "./destination.ts";
 import type { Merger } from "./merger.ts";
-import type { WorkingTree } from "./working-tree.ts";
 
 /** `key` is the name of its change set. */
-export interface RunChange extends Change {
+export interface RunChange extends Change, Pick<Draft, "commit" | "answer"> {
   merger: Pick<Merger, "tryOn">;
   verifier: Verifier;
   /** The run may be there to help with what git was in the middle of at that time. */
@@ -16,12 +16,14 @@ export interface RunChange extends Change {
 }
 
 export class TreeTarget implements Target<RunChange> {
-  constructor(
-    private readonly tree: Pick<WorkingTree, "repository" | "snapshot" | "exclusively" | "land">,
-  ) {}
+  constructor(private readonly destination: Destination) {}
+
+  get isStrict(): boolean {
+    return this.destination.isStrict;
+  }
 
   snapshot(files: string[]): Promise<Tree> {
-    return this.tree.snapshot(files);
+    return this.destination.snapshot(files);
   }
 
   async merge({ merger }: RunChange, onto: Tree): Promise<Tree | undefined> {
@@ -30,22 +32,22 @@ export class TreeTarget implements Target<RunChange> {
   }
 
   refusal({ askedForAt }: RunChange): string | undefined {
-    const begun = operationsUnderWay(this.tree.repository).find(({ since }) => since > askedForAt);
-    return begun && `the user has begun a ${begun.name} since the run was asked for`;
+    return this.destination.refusal(askedForAt);
   }
 
   exclusively<Result>(work: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
-    return this.tree.exclusively(work, signal);
+    return this.destination.exclusively(work, signal);
   }
 
   land(merges: Merged<RunChange>[], signal: AbortSignal, onLanded: () => void): Promise<void> {
-    const { root } = this.tree.repository;
-    return this.tree.land({
+    const { root } = this.destination.repository;
+    return this.destination.land({
       from: merges[0]?.from ?? "",
       to: merges.at(-1)?.to ?? "",
       steps: merges.map(({ change, from, to }) => ({
         name: change.key,
-        draft: { root, base: from, result: to },
+        draft: { root, base: from, result: to, commit: change.commit, answer: change.answer },
+        tree: to,
       })),
       state: "applied",
       signal,

@@ -1,28 +1,24 @@
 import { CheckoutPool } from "../checkout/checkout-pool.ts";
 import type { Original } from "../checkout/working-copy.ts";
-import { mergeOptionsFor } from "../git/merge-attributes.ts";
+import { operationsUnderWay } from "../git/operations.ts";
 import type { Repository } from "../git/repository.ts";
 import type { ShadowRepository, Tree } from "../git/shadow-repository.ts";
 import { Snapshotter } from "../git/snapshot.ts";
-import { type ChangeSet, findChangeSet, unpack } from "../landing/change-store.ts";
-import { type LandedSet, type Landing, land } from "../landing/landing.ts";
+import { type Landing, land } from "../landing/landing.ts";
 import { withTreeLock } from "../landing/lock.ts";
-import { Conflict } from "../landing/swap.ts";
-import { Refusal } from "../util/errors.ts";
 import { Mutex } from "../util/mutex.ts";
+import { Branch } from "./branch.ts";
+import type { Destination } from "./destination.ts";
 import { Timeline } from "./timeline.ts";
 
-export interface Replay {
-  tree: Tree;
-  steps: LandedSet[];
-}
-
 /** All that one session has for one of the user's working trees. */
-export class WorkingTree {
+export class WorkingTree implements Destination {
+  readonly isStrict = false;
   private readonly snapshots: Snapshotter;
   readonly timeline: Timeline;
   private readonly landings = new Mutex();
   private readonly swaps = new Mutex();
+  private readonly branches = new Map<string, Branch>();
   private warming: Promise<unknown> | undefined;
   private pool: CheckoutPool | undefined;
 
@@ -41,7 +37,14 @@ export class WorkingTree {
     return this.pool;
   }
 
-  /** Nothing else lands in this tree while `work` lasts. */
+  /** A branch of its repository, as another place where changes can land. */
+  branch(name: string): Branch {
+    const { repository, shadow, branches, mendCrashes } = this;
+    const branch = branches.get(name) ?? new Branch(repository, shadow, name, mendCrashes);
+    branches.set(name, branch);
+    return branch;
+  }
+
   exclusively<Result>(work: () => Promise<Result>, signal?: AbortSignal): Promise<Result> {
     const options = { signal, afterCrash: this.mendCrashes };
     return this.landings.run(() => withTreeLock(this.repository.root, options, work), signal);
@@ -50,6 +53,7 @@ export class WorkingTree {
   /** Waits for this pi's landings and looks. Another pi may hold the tree's lock for a long check. */
   async close(): Promise<void> {
     await this.pool?.close();
+    for (const branch of this.branches.values()) await branch.close();
     await this.landings.run(() => Promise.all([this.timeline.rest(), this.warming]));
   }
 
@@ -63,35 +67,15 @@ export class WorkingTree {
     return this.swaps.run(work);
   }
 
-  /** `files` are taken in even if they are ignored. */
   async snapshot(files: string[]): Promise<Tree> {
     return (await this.betweenSwaps(() => this.snapshots.take(undefined, files))).tree;
   }
 
-  /** Merges stored sets into a tree, or out of it, one after the other. Throws on a conflict. */
-  async replay(sets: ChangeSet[], start: Tree, backwards = false): Promise<Replay> {
-    const steps: LandedSet[] = [];
-    let tree = start;
-    for (const set of sets) {
-      const { base, result } = await unpack(this.shadow, set, tree, backwards);
-      const names = set.files.map(({ name }) => name);
-      // A driver such as `union` would keep the very lines that an undo takes out.
-      const options = () => mergeOptionsFor(this.repository.root, names, this.shadow.dir);
-      const merge = await this.shadow.merge(base, tree, result, backwards ? undefined : options);
-      if (merge.conflicts.length > 0) throw new Conflict(merge.conflicts);
-
-      // An undone set stays whole, even if the user had already taken some of it out by hand.
-      const sides = backwards ? { base: result, result: base } : { base: tree, result: merge.tree };
-      steps.push({
-        name: set.name,
-        draft: { root: this.repository.root, builtOn: set.builtOn, ...sides },
-      });
-      tree = merge.tree;
-    }
-    return { tree, steps };
+  refusal(askedForAt: number): string | undefined {
+    const begun = operationsUnderWay(this.repository).find(({ since }) => since > askedForAt);
+    return begun && `the user has begun a ${begun.name} since the run was asked for`;
   }
 
-  /** The caller holds the lock. */
   async land(landing: Landing): Promise<void> {
     const names = (await this.shadow.compare(landing.from, landing.to)).map(({ name }) => name);
     const act = this.timeline.begin(landing, Date.now());
@@ -99,21 +83,5 @@ export class WorkingTree {
     await this.betweenSwaps(() => land(this.shadow, this.repository, landing)).finally(() =>
       this.timeline.end(act),
     );
-  }
-
-  /** Applies stored sets to the tree, or takes them out of it. */
-  change(sets: ChangeSet[], state: Landing["state"]): Promise<void> {
-    return this.exclusively(async () => {
-      if (sets.some((set) => findChangeSet(set.name)?.state !== set.state)) {
-        throw new Refusal("another command has just changed their state");
-      }
-      const stray = sets.find(({ root }) => root !== this.repository.root);
-      if (stray) throw new Refusal(`${stray.root} is no longer a repository`);
-
-      const touched = sets.flatMap(({ files }) => files.map(({ name }) => name));
-      const { tree: from } = await this.snapshots.take(undefined, touched);
-      const { tree: to, steps } = await this.replay(sets, from, state === "undone");
-      await this.land({ from, to, steps, state });
-    });
   }
 }

@@ -15,6 +15,7 @@ import type { Sandbox } from "../process/sandbox.ts";
 import { note } from "../protocol/notes.ts";
 import { formatDuration, messageOf } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
+import type { Destination } from "./destination.ts";
 import { InPlace } from "./in-place.ts";
 import { Isolated, type Isolation } from "./isolated.ts";
 import { holdsUnsavedWork, mendCrashes, newWorkspaceName } from "./recovery.ts";
@@ -35,7 +36,7 @@ export interface WorkspaceRequest extends Isolation {
 export class Workspaces {
   readonly parentCalls = new ParentCalls();
   private readonly workingTrees = new Map<string, Promise<WorkingTree>>();
-  private readonly queues = new WeakMap<WorkingTree, MergeQueue<RunChange>>();
+  private readonly queues = new WeakMap<Destination, MergeQueue<RunChange>>();
   private readonly checkSlots = new CheckSlots(() => loadSettings().settings.maxChecks);
   private readonly tooLarge = new Set<string>();
 
@@ -51,11 +52,13 @@ export class Workspaces {
       const workingTree = await this.workingTreeOf(request.cwd);
       const pool = await this.checkoutsOf(workingTree, request.cwd);
       const { checkSlots } = this;
+      const branch = request.commit && workingTree.branch(request.commit.branch);
+      const destination = branch ?? workingTree;
       const queue =
-        this.queues.get(workingTree) ??
-        new MergeQueue(new TreeTarget(workingTree), checkSlots, this.gatherMs);
-      this.queues.set(workingTree, queue);
-      return Isolated.open({ workingTree, pool, queue, checkSlots }, request);
+        this.queues.get(destination) ??
+        new MergeQueue(new TreeTarget(destination), checkSlots, this.gatherMs);
+      this.queues.set(destination, queue);
+      return Isolated.open({ workingTree, branch, pool, queue, checkSlots }, request);
     }
 
     const root = request.canWrite ? repositoryAbove(realpathSync(request.cwd)) : undefined;

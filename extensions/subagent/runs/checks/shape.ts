@@ -40,7 +40,10 @@ export function keepAsPartial({ work: { run, plan }, parts }: Submission): void 
 }
 
 /** For a submission whose shape has been checked. */
-export function answerIn({ work: { plan }, parts }: Submission): Outcome {
+export function answerIn({
+  work: { plan },
+  parts,
+}: Submission): Extract<Outcome, { kind: "answer" }> {
   if (!plan.shape) return { kind: "answer", text: paragraphs(...parts) };
   const text = JSON.stringify(parts.map(jsonIn).findLast(Boolean)?.value);
   return { kind: "answer", text, isData: true };
