@@ -80,14 +80,18 @@ class Story {
       const change = {
         ...{ key: id, id, files: [file], commands, race, base, text },
         ...{ environment: "", timeoutMs: 0, signal: stop.signal, onWait: () => {} },
-        checks: 0,
-        onCheck: () => change.checks++,
+        checks: [],
+        onCheck: () => change.checks.push(true),
         check: (request) => this.check(request, run),
         onLanded: () => {
           for (const other of [run, ...rivals]) other.stop.abort();
         },
       };
-      const outcome = await this.queue.submit(change);
+      let outcome = await this.queue.submit({ ...change, isTrial: run.isReviewed });
+      if (outcome.kind === "passed") {
+        await this.pause();
+        outcome = await this.queue.submit({ ...change, passedOn: outcome.tree, isApproved: true });
+      }
       expect(run.isChecking).toBeFalsy();
       outcomes.push({ ...outcome, change });
       if (!["conflict", "rejected"].includes(outcome.kind)) break;
@@ -104,6 +108,7 @@ const anyRun = fc.record({
   commands: fc.constantFrom(["test"], ["test"], ["test"], ["test", "lint"], ["lint"], []),
   race: fc.constantFrom(undefined, undefined, undefined, "race"),
   needsPort: fc.boolean(),
+  isReviewed: fc.boolean(),
   isKilled: fc.constantFrom(false, false, false, false, true),
 });
 
@@ -143,7 +148,7 @@ test("whatever the order, only what has passed lands, and only a change at fault
       for (const { changes, tree } of story.landings) {
         const { outranCheck } = story.outcomes.get(changes[0].id).at(-1);
         if (outranCheck) seen.add("outran");
-        for (const change of outranCheck ? changes : []) expect(change.checks).toBeGreaterThan(2);
+        for (const change of outranCheck ? changes : []) expect(change.checks.length).toBeGreaterThan(2);
         if (changes.length > 1) seen.add("batch");
         for (const command of outranCheck ? [] : changes.flatMap(({ commands }) => commands)) {
           const proves = (check) => check.passed && check.commands.includes(command);
@@ -156,6 +161,8 @@ test("whatever the order, only what has passed lands, and only a change at fault
         const kinds = outcomes.map(({ kind }) => kind);
         for (const kind of kinds) seen.add(kind);
         expect(kinds.at(-1) === "landed").toBe(landed.some(({ id }) => id === run.id));
+        if (run.isReviewed && kinds.at(-1) === "landed")
+          expect(landed.find(({ id }) => id === run.id).isApproved).toBe(true);
         expect(kinds.filter((kind) => kind === "conflict").length).toBeLessThanOrEqual(1);
         if (kinds.includes("withdrawn")) expect(run.isKilled || Boolean(run.race)).toBe(true);
 
@@ -172,15 +179,17 @@ test("whatever the order, only what has passed lands, and only a change at fault
 
 test.for([
   ["all are sound", [], false, 1],
+  ["all are sound and reviewed", [], false, 1, true],
   ["one is at fault", [5], false, 6],
   ["the output names the one at fault", [5], true, 4],
-])("of eight changes that wait together, %s", async ([, faulty, namesCulprit, mostChecks]) => {
+])("of eight changes that wait together, %s", async ([, faulty, namesCulprit, mostChecks, isReviewed]) => {
   const story = new Story(async () => {}, 1, namesCulprit);
   const runs = Array.from({ length: 8 }, (_, index) => ({
     id: `run-${index}`,
     file: `file-${index}`,
     flaw: faulty.includes(index) ? "breaks-test" : "",
     commands: ["test"],
+    isReviewed,
     stop: new AbortController(),
   }));
   await Promise.all(runs.map((run) => story.play(run)));
