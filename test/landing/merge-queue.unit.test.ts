@@ -148,7 +148,8 @@ test("whatever the order, only what has passed lands, and only a change at fault
       for (const { changes, tree } of story.landings) {
         const { outranCheck } = story.outcomes.get(changes[0].id).at(-1);
         if (outranCheck) seen.add("outran");
-        for (const change of outranCheck ? changes : []) expect(change.checks.length).toBeGreaterThan(2);
+        for (const change of outranCheck ? changes : [])
+          expect(change.checks.length).toBeGreaterThan(2);
         if (changes.length > 1) seen.add("batch");
         for (const command of outranCheck ? [] : changes.flatMap(({ commands }) => commands)) {
           const proves = (check) => check.passed && check.commands.includes(command);
@@ -182,18 +183,21 @@ test.for([
   ["all are sound and reviewed", [], false, 1, true],
   ["one is at fault", [5], false, 6],
   ["the output names the one at fault", [5], true, 4],
-])("of eight changes that wait together, %s", async ([, faulty, namesCulprit, mostChecks, isReviewed]) => {
-  const story = new Story(async () => {}, 1, namesCulprit);
-  const runs = Array.from({ length: 8 }, (_, index) => ({
-    id: `run-${index}`,
-    file: `file-${index}`,
-    flaw: faulty.includes(index) ? "breaks-test" : "",
-    commands: ["test"],
-    isReviewed,
-    stop: new AbortController(),
-  }));
-  await Promise.all(runs.map((run) => story.play(run)));
+])(
+  "of eight changes that wait together, %s",
+  async ([, faulty, namesCulprit, mostChecks, isReviewed]) => {
+    const story = new Story(async () => {}, 1, namesCulprit);
+    const runs = Array.from({ length: 8 }, (_, index) => ({
+      id: `run-${index}`,
+      file: `file-${index}`,
+      flaw: faulty.includes(index) ? "breaks-test" : "",
+      commands: ["test"],
+      isReviewed,
+      stop: new AbortController(),
+    }));
+    await Promise.all(runs.map((run) => story.play(run)));
 
-  expect(Object.keys(filesIn(story.tree))).toHaveLength(8);
-  expect(story.checks.length).toBeLessThanOrEqual(mostChecks);
-});
+    expect(Object.keys(filesIn(story.tree))).toHaveLength(8);
+    expect(story.checks.length).toBeLessThanOrEqual(mostChecks);
+  },
+);

@@ -6,7 +6,7 @@ import { Batcher } from "./batcher.ts";
 import type { Change, LandingOutcome, Target } from "./change.ts";
 import type { CheckSlots } from "./check-slots.ts";
 import { Cycle } from "./cycle.ts";
-import { WaitingLine } from "./waiting-line.ts";
+import { type Entry, WaitingLine } from "./waiting-line.ts";
 
 /** A check waits this share of its own length for the next run that is about to finish. */
 const GATHER_SHARE = 1 / 4;
@@ -40,6 +40,11 @@ export class MergeQueue<Item extends Change> {
     };
   }
 
+  /** Call when a change goes back to its child, and so will not return from a review. */
+  sendBack(key: string): void {
+    this.line.endReview(key);
+  }
+
   /** Rejects if the change cannot be put in. The target is then untouched. */
   async submit(change: Item): Promise<LandingOutcome<Item>> {
     const entry = this.line.add(change);
@@ -68,21 +73,34 @@ export class MergeQueue<Item extends Change> {
     this.isDraining = false;
   }
 
-  /** Runs of one call finish close together, and those that miss a check wait for the whole of it. */
   private async gather(): Promise<void> {
     for (;;) {
       const ready = this.line.ready().filter(({ change }) => change.commands.length > 0);
-      // Those that are approved soon after their trial may still land without another check.
-      const times = ready.map(({ arrivedAt }) => Math.max(arrivedAt, this.line.lastTrialAt));
-      const until =
-        Math.min(Math.max(...times), Math.min(...times) + this.gatherMs) + this.gatherMs;
-      const waitMs = until - performance.now();
+      const waitMs =
+        Math.max(this.arrivalsDueAt(ready), this.reviewsDueAt(ready)) - performance.now();
       if (waitMs <= 0 || this.line.entries.length >= this.expected.size) return;
 
       for (const { change } of ready)
         change.onWait("waits to land, for other runs to share a check");
       await Promise.race([this.line.news, sleep(waitMs)]);
     }
+  }
+
+  /** Runs of one call finish close together, and those that miss a check wait for the whole of it. */
+  private arrivalsDueAt(ready: Entry<Item>[]): number {
+    if (ready.some(({ change }) => change.passedOn)) return 0;
+    const times = ready.map(({ arrivedAt }) => arrivedAt);
+    return Math.min(Math.max(...times), Math.min(...times) + this.gatherMs) + this.gatherMs;
+  }
+
+  /**
+   * Changes that come back from their reviews together land without another check. That is worth a
+   * wait as long as the check, though only to changes that are reviewed themselves.
+   */
+  private reviewsDueAt(ready: Entry<Item>[]): number {
+    const areReviewed = ready.every(({ change }) => change.isTrial || change.passedOn);
+    if (ready.length === 0 || !areReviewed) return 0;
+    return Math.max(...this.line.inReview.values()) + (this.checker.lastPassMs ?? 0);
   }
 
   /** Resolves to false if every change has to wait for some run. */

@@ -27,8 +27,8 @@ function overlap(one: Pick<Change, "files">, other: Pick<Change, "files">): bool
 
 export class WaitingLine<Item extends Change> {
   entries: Entry<Item>[] = [];
-  /** When changes last left for their reviews. */
-  lastTrialAt = 0;
+  /** By key: when each change that is in review passed its trial. */
+  readonly inReview = new Map<string, number>();
   private readonly reservations = new Map<string, Reservation>();
   private lastPlace = 0;
   private nextNews = Promise.withResolvers<void>();
@@ -48,6 +48,7 @@ export class WaitingLine<Item extends Change> {
   }
 
   add(change: Item): Entry<Item> {
+    this.inReview.delete(change.key);
     const entry = {
       change,
       place: this.reservations.get(change.key)?.place ?? ++this.lastPlace,
@@ -76,7 +77,7 @@ export class WaitingLine<Item extends Change> {
 
   settle(entry: Entry<Item>, outcome: LandingOutcome<Item>): void {
     const isJudged = ["landed", "passed", "rejected"].includes(outcome.kind);
-    if (outcome.kind === "passed") this.lastTrialAt = performance.now();
+    if (outcome.kind === "passed") this.inReview.set(entry.change.key, performance.now());
     entry.outcome.resolve(outcome);
     this.remove(entry, isJudged ? outcome.kind === "rejected" : undefined);
   }
@@ -92,6 +93,11 @@ export class WaitingLine<Item extends Change> {
 
   release(key: string): void {
     this.reservations.delete(key);
+    this.endReview(key);
+  }
+
+  endReview(key: string): void {
+    this.inReview.delete(key);
     this.announce();
   }
 

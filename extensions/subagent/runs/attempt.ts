@@ -18,7 +18,6 @@ import type { AnswerCollector } from "./answer-collector.ts";
 import { Clock } from "./clock.ts";
 import type { ConversationLog } from "./conversation-log.ts";
 import type { Inbox } from "./inbox.ts";
-import type { Instructions } from "./instructions.ts";
 import type { Limits, NearLimit } from "./limits.ts";
 import type { ModelRequests } from "./model-requests.ts";
 import type { ParentProxy } from "./parent-proxy.ts";
@@ -31,7 +30,6 @@ export interface Work {
   plan: Plan;
   limits: Limits;
   history: ConversationLog;
-  instructions: Instructions;
   inbox: Inbox;
   answer: AnswerCollector;
   proxy: ParentProxy;

@@ -32,7 +32,6 @@ import { commitFor } from "./commit-message.ts";
 import { ConversationLog } from "./conversation-log.ts";
 import { escalate, modelsToEscalateTo } from "./escalation.ts";
 import { Inbox } from "./inbox.ts";
-import { Instructions } from "./instructions.ts";
 import { land } from "./landing.ts";
 import { type Budget, Limits } from "./limits.ts";
 import { ModelRequests } from "./model-requests.ts";
@@ -41,7 +40,6 @@ import type { Run } from "./run.ts";
 
 export class Pipeline {
   private readonly inbox = new Inbox();
-  private readonly instructions: Instructions;
   private attempt: Attempt | undefined;
   private access: Access | undefined;
   private readonly ending = new AbortController();
@@ -54,9 +52,7 @@ export class Pipeline {
     private readonly earlier: Run[],
     /** Set for a reviewer or a judge, which opens none of its own. */
     private readonly lentWorkspace?: Workspace,
-  ) {
-    this.instructions = new Instructions(run, plan, earlier);
-  }
+  ) {}
 
   /** The child that it is about to need, if it has its slot and is getting ready for its first. */
   get expectedChild(): Expected | undefined {
@@ -74,7 +70,6 @@ export class Pipeline {
 
     try {
       work = await this.prepare(limits);
-      this.instructions.begin(assignment);
       if (await this.setUp(work)) await this.attemptUntilAccepted(work, assignment);
     } catch (error) {
       debugError(run.record.id, error);
@@ -92,10 +87,7 @@ export class Pipeline {
   /** Resolves to whether the child took the message before the run ended. */
   steer(text: string): Promise<boolean> {
     const taken = this.inbox.add(text).then(
-      () => {
-        this.instructions.add(text);
-        return true;
-      },
+      () => true,
       (why: string) => {
         throw new Refusal(`${this.run.record.id} ${why}. Send this once it ends.`);
       },
@@ -138,7 +130,6 @@ export class Pipeline {
       slot,
       earlierCost,
       history,
-      instructions: this.instructions,
       answer: new AnswerCollector(),
       performBelow: (referee, itsPlan, lent, assignment) =>
         new Pipeline(referee, itsPlan, services, [], lent).perform(assignment, undefined),

@@ -187,6 +187,7 @@ export class Isolated {
     const { name, fate, earlier, conditions } = this.isolation;
     this.acceptance.approvedBy = [];
     this.passedOn = undefined;
+    this.shared.queue.sendBack(name);
     if (fate === "drop") return;
     const { root, builtOn, commit } = this.draft();
     const { own, handed } = this.merger;

@@ -17,11 +17,11 @@ function askReviewer(
   referee: PlannedOptions,
   name: string,
 ): Promise<Opinion | undefined> {
-  const { run, workspace, instructions } = work;
+  const { run, workspace, history } = work;
   const { isolated, access } = workspace;
   const message = (dir: string): string =>
     reviewMessage({
-      task: instructions.text,
+      task: history.instructions(),
       diff: isolated && shownDiff(run, join(dir, "changes.patch")),
       answer: paragraphs(...parts),
     });
