@@ -20,7 +20,7 @@ test("once the retries are used up, the next model starts afresh with the task, 
     other: () => "I cannot.",
     third: steps("Not yet.", bash("echo strong >> b.txt"), "Mended.", "Still mended."),
   });
-  const pi = await local(world);
+  const pi = await local(world, { session: true });
   const { results, text } = await pi.delegate(
     isolated("THE-TASK", {
       context: "THE-CONTEXT",
@@ -54,6 +54,12 @@ test("once the retries are used up, the next model starts afresh with the task, 
     expect(messages[0].text).toMatch(/THE-CONTEXT.*plan\.md.*THE-TASK.*\+cheap.*TOO-2-WEAK/s);
     expect(messages[0].text.match(/MUSING|THE-TASK|TOO-2-WEAK/g)).toHaveLength(2);
   }
+
+  expect((await pi.command("/subagents cost")).split("\n").slice(-3)).toEqual([
+    "  scripted/main: $0.06 for no landed change · 0 landed, 1 escalated of 1 run",
+    "  scripted/other: $0.04 for no landed change · 0 landed, 1 escalated of 1 run",
+    "  scripted/third: $0.06 per landed change · 1 landed, 0 escalated of 1 run",
+  ]);
 
   // A follow-up has the last model and its conversation, and the transcript has all three.
   await pi.control("send", "worker-1", "more");
@@ -174,4 +180,24 @@ test("an outside agent that repeats itself is killed", async ({ world }) => {
   expect(results).toMatchObject([
     { status: "killed", error: expect.stringMatching(/stuck.* 20 times.*Look/) },
   ]);
+});
+
+test("model in send switches the run, with its conversation, or is refused", async ({ world }) => {
+  const held = gate();
+  world.child = steps("First.", "Second.", { text: "Third.", holdText: held });
+  const pi = await world.local();
+  const send = (model) =>
+    pi.call("subagents", { action: "send", target: "scout-1", message: "more", model });
+  await pi.delegate({ agent: "scout", task: "go" });
+
+  expect((await send("nope")).text).toContain('"nope" to switch to is not available');
+  expect((await send("other:low")).results).toMatchObject([{ round: 2, model: "scripted/other" }]);
+  await pi.command("/subagents send scout-1 again");
+  await until(() => world.childRequests.length === 3);
+  expect((await send("third")).text).toContain("its model cannot be switched");
+  held.open();
+
+  expect(models(world)).toEqual(["main", "other", "other"]);
+  const { messages, body } = world.childRequests[2];
+  expect([messages.length, body.reasoning_effort]).toEqual([5, "low"]);
 });

@@ -1,4 +1,5 @@
 import { DAY_MS } from "../config/timings.ts";
+import { type CostedRound, costsByModel, describeModelCost } from "../protocol/model-costs.ts";
 import { archivedRuns } from "../store/archive.ts";
 import { type Spending, SpendingLog } from "../store/spending.ts";
 import { count, formatCost, formatTokens, oneLine } from "../text/format.ts";
@@ -30,13 +31,30 @@ function section(heading: string, groups: [string, Spending[]][]): string[] {
   ];
 }
 
+/** Only this much of each record is held, as there can be very many. */
+function costed({ model, status, usage, changes, verify, escalations }: CostedRound): CostedRound {
+  return { model, status, usage, changes, verify, escalations };
+}
+
+function landedSection(runs: Iterable<CostedRound[]>): string[] {
+  const rows = costsByModel(runs).map((cost) => `  ${describeModelCost(cost)}`);
+  return rows.length > 0 ? ["", "Changes by model, of the stored runs", ...rows] : [];
+}
+
 /** For the last `days` times 24 hours, or else for all time. */
 export function costReport(days: number | undefined): string {
   const log = new SpendingLog();
   const all = [...log.lines];
-  for (const { rounds } of archivedRuns()) all.push(...log.missingOf(rounds));
-
   const since = days === undefined ? 0 : Date.now() - days * DAY_MS;
+  const runs = new Map<string, CostedRound[]>();
+  for (const { rounds } of archivedRuns()) {
+    all.push(...log.missingOf(rounds));
+    // A run that was copied to another session counts once, by the copy that went furthest.
+    const key = `${rounds[0]?.id}@${rounds[0]?.createdAt}`;
+    const isRecent = rounds.some(({ createdAt, endedAt = createdAt }) => endedAt >= since);
+    if (isRecent && rounds.length > (runs.get(key)?.length ?? 0)) runs.set(key, rounds.map(costed));
+  }
+
   const lines = all.filter(({ at }) => at >= since);
   const period = days === undefined ? "so far" : `in the last ${count(days, "day")}`;
   if (lines.length === 0) return `Delegation has cost nothing ${period}.`;
@@ -53,5 +71,6 @@ export function costReport(days: number | undefined): string {
     ),
     ...section("By role", dearestFirst("role")),
     ...section("By model", dearestFirst("model")),
+    ...landedSection(runs.values()),
   ].join("\n");
 }
