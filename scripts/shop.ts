@@ -1,4 +1,4 @@
-// A tiny project with tests, and a scripted worker for it. The demo and the recipes' tests use them.
+// A tiny project with tests, and a scripted worker for it. The recipes' tests use them.
 import { execFileSync } from "node:child_process";
 import type { ModelRequest, Reply } from "../test/rig/model.ts";
 import type { World } from "../test/rig/world.ts";
@@ -17,8 +17,8 @@ test("books are free of tax", () => assert.equal(withTax(10, 0), 10));
 `,
 };
 
-export function openShop(world: World): void {
-  for (const [name, content] of Object.entries(FILES)) world.write(name, content);
+export function openShop(world: World, files: Record<string, string> = FILES): void {
+  for (const [name, content] of Object.entries(files)) world.write(name, content);
   const author = ["-c", "user.name=demo", "-c", "user.email=demo@example.invalid"];
   for (const args of [
     ["init", "-q"],
@@ -29,7 +29,7 @@ export function openShop(world: World): void {
   }
 }
 
-function edit(path: string, oldText: string, newText: string): Reply {
+export function edit(path: string, oldText: string, newText: string): Reply {
   return { calls: [{ name: "edit", args: { path, edits: [{ oldText, newText }] } }] };
 }
 

@@ -105,10 +105,24 @@ test("an older pi gets one line, and works on without the tools", async ({ world
   expect(world.parentRequests[0].tools).not.toContain("subagent");
 });
 
-test("the demo lands two checked changes, and says that its model is scripted", async () => {
+test("the demo lands one checked, approved change, and says that its models are scripted", async () => {
   const { stdout } = await execa("tsx", ["scripts/demo.ts"], { cwd: ROOT, preferLocal: true });
-  expect(stdout).toMatch(
-    /scripted model.*worker-2 ← the check failed.*\[worker-1\] completed.*\[worker-2\] completed/s,
-  );
-  expect(stdout).toMatch(/git diff.*\+ {2}if \(amount < 1\).*\+ {2}if \(rate < 0\)/s);
+  const [story, diff] = stdout.split("$ git diff");
+  const scenes = [
+    "scripted models",
+    "cheap +→ edit discount.test.js",
+    "cheap +← is sent back: These paths are protected",
+    "reviewer +says: FAIL",
+    "strong +← takes over",
+    "reviewer +says: PASS",
+    "completed · scripted/strong",
+    "Passed: node --test",
+    "Approved by reviewer",
+    "Escalated from scripted/cheap to scripted/strong. The review by reviewer rejected it",
+  ];
+  expect(story).toMatch(new RegExp(scenes.join(".*"), "s"));
+  expect(diff.match(/^[-+] .*/gm)).toEqual([
+    "-  return price - percent;",
+    "+  return price - (price * percent) / 100;",
+  ]);
 });
