@@ -1,5 +1,7 @@
 // pi's real terminal interface, driven through tmux.
-import { isolated, repository, tasksAreCommands } from "../changes-kit.ts";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { isolated, read, repository, tasksAreCommands } from "../changes-kit.ts";
 import {
   test as base,
   bash,
@@ -155,6 +157,37 @@ test("a card sums changes up, and the diff shows every line, with escapes spelt 
   await terminal.shows(/\+row59/);
   terminal.press("Escape");
   await until(() => !terminal.screen().includes("esc close"));
+});
+
+test("the diff goes from file to file, and applies the marked files or the whole", async ({
+  world,
+  terminal,
+}) => {
+  repository(world);
+  tasksAreCommands(world);
+  const changes = `seq 100 > long; mv a.txt moved.txt; echo one > 'odd "name'; echo two > z`;
+  terminal.enter(calling(["subagent", isolated(changes, { apply: false })]));
+  await terminal.shows(/in 5 files · kept.*\n ok/s);
+  const present = () =>
+    ["a.txt", "long", "moved.txt", 'odd "name', "z"].filter((name) => read(world, name));
+
+  terminal.enter("/subagents diff worker-1");
+  await terminal.shows(/long ←.*file 1 of 4.*a apply all · esc close/s);
+  terminal.press("n", "m", "n", "m", "n", "m", "m", "p");
+  await terminal.shows(
+    /moved.txt \[marked\].*odd "name ← \[marked\].*file 3 of 4.*apply 2 marked/s,
+  );
+  terminal.press("a");
+  await terminal.shows(/odd "name ← \[applied\].*The rest: 2 files/s);
+  expect(present()).toEqual(["moved.txt", 'odd "name']);
+
+  world.write("z", "mine");
+  terminal.press("a");
+  await terminal.shows(/were not applied/);
+  rmSync(join(world.project, "z"));
+  terminal.press("a");
+  await terminal.shows(/│ z.* \[applied\]/);
+  expect(present()).toEqual(["long", "moved.txt", 'odd "name', "z"]);
 });
 
 test("subcommands, roles and ids complete", async ({ terminal }) => {

@@ -58,13 +58,13 @@ function roundsOf({ supervisor: { registry } }: Engine, sets: ChangeSet[]): Run[
 export function diffOf(
   engine: Engine,
   targets: Targets,
-): { heading: string; patch: string; paths: string[] } {
+): { heading: string; patch: string; paths: string[]; roots: string[] } {
   const { id, sets, remarks } = findChanges(engine, targets);
   const { text, isCut } = readPatch(sets, MAX_SHOWN_PATCH_BYTES);
   const file = patchFileOf(sets);
   const patch = isCut ? `${text}\n[Cut. The whole patch is in ${file} ]\n` : text;
   const heading = [`${id}: ${describe(namesOf(sets))}`, ...remarks].join("\n");
-  return { heading, patch, paths: [file] };
+  return { heading, patch, paths: [file], roots: [...new Set(sets.map(({ root }) => root))] };
 }
 
 function reasonFor(error: unknown, state: "applied" | "undone", sets: ChangeSet[]): string {

@@ -1,6 +1,7 @@
 // Opens the overlays.
 
-import { diffOf } from "../actions/changes.ts";
+import { join } from "node:path";
+import { applyChanges, diffOf } from "../actions/changes.ts";
 import { send } from "../actions/control.ts";
 import type { Targets } from "../actions/find-changes.ts";
 import { listRuns } from "../actions/list.ts";
@@ -9,7 +10,8 @@ import { loadSettings } from "../config/settings.ts";
 import type { Engine } from "../engine/engine.ts";
 import { isLive } from "../protocol/result.ts";
 import type { Run } from "../runs/run.ts";
-import { DiffView } from "./diff-view.ts";
+import { Refusal } from "../util/errors.ts";
+import { type DiffActions, DiffView } from "./diff-view.ts";
 import { OVERLAY } from "./frame.ts";
 import { type Opening, RunList } from "./run-list.ts";
 import { type Subject, subjectKey } from "./subject.ts";
@@ -49,11 +51,24 @@ export function showWatch(engine: Engine, subject: Subject): Promise<void> {
 /** Without a terminal, returns the text in place of showing it. */
 export async function showDiff(engine: Engine, targets: Targets): Promise<string | undefined> {
   const { user } = engine.host;
-  const diff = diffOf(engine, targets);
+  let diff = diffOf(engine, targets);
   if (!user.hasTerminal) return `${diff.heading}\n${diff.patch}`;
 
+  const apply: DiffActions["apply"] = async (names) => {
+    if (diffOf(engine, targets).patch !== diff.patch)
+      throw new Refusal(
+        "Nothing was applied, as the changes are no longer these. Open them again.",
+      );
+
+    // A relative path would first be looked for below pi's own folder.
+    const [root = "", ...otherRoots] = diff.roots;
+    const paths = otherRoots.length > 0 ? names : names.map((name) => join(root, name));
+    const text = await applyChanges(engine, targets, { paths, isUser: true });
+    diff = diffOf(engine, targets);
+    return { text, heading: diff.heading };
+  };
   await user.ui.custom<void>(
-    (tui, theme, _keys, close) => new DiffView(tui, theme, diff, close),
+    (tui, theme, _keys, close) => new DiffView(tui, theme, diff, { apply, close }),
     OVERLAY,
   );
   return undefined;
