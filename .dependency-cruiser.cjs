@@ -7,6 +7,7 @@ const LAYERS = [
   ["prestart"],
   ["scheduling"],
   ["delivery"],
+  ["jobs"],
   ["runs"],
   ["planning"],
   ["workspace"],

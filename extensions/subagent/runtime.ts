@@ -1,5 +1,6 @@
 // Everything that runs children, gathered for one lazy import.
 
+export { nameUnfinishedJobs } from "./actions/jobs.ts";
 export { Engine } from "./engine/engine.ts";
 export { executeControl, executeSubagent } from "./tools/execute.ts";
 export { serveExtension } from "./tools/for-extensions.ts";

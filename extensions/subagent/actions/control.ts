@@ -1,11 +1,13 @@
 // What can be done to runs once they exist.
 
 import { setImmediate as nextTick } from "node:timers/promises";
+import { jobLine } from "../delivery/job-report.ts";
 import type { Engine } from "../engine/engine.ts";
 import type { Run } from "../runs/run.ts";
 import { oneLine } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
 import { followUp } from "./follow-up.ts";
+import { jobNamed, killJob, stopJob, waitForJob } from "./jobs.ts";
 import { listRuns } from "./list.ts";
 import {
   type ActionResult,
@@ -21,14 +23,24 @@ import {
 export function findRun(engine: Engine, target: string | undefined): Run {
   if (!target)
     throw new Refusal(`Name the run by its id, label or list number.\n${listRuns(engine)}`);
-  return engine.supervisor.registry.find(target);
+  const { supervisor, jobs } = engine;
+  const heldBack = jobs.heldBack(target);
+  if (heldBack) return heldBack;
+  if (/^job-\d+$/.test(target) && jobNamed(engine, target))
+    throw new Refusal(`${target} is a job. Name one of its runs, which info lists, or use resume.`);
+  return supervisor.registry.find(target);
 }
 
 /** A run that waits for an answer can be stopped too: its question is dropped. */
 function liveRunsNamed(engine: Engine, target: string | undefined): Run[] {
   const { supervisor } = engine;
   if (target === "all") return [...supervisor.live(), ...supervisor.registry.asking()];
-  return [findRun(engine, target)].filter((run) => run.live || run.record.status === "needs_input");
+  const run = findRun(engine, target);
+  if (run.isWithdrawn)
+    throw new Refusal(
+      `${run.record.id} has not begun, as ${run.record.job} is paused. kill takes the job.`,
+    );
+  return [run].filter((run) => run.live || run.record.status === "needs_input");
 }
 
 /** The parent's model gets the results here, in place of their push. */
@@ -39,6 +51,9 @@ export async function kill(
   reason?: string,
 ): Promise<ActionResult> {
   const cause = `Killed by the parent agent${reason ? `: ${oneLine(reason)}` : "."}`;
+  const job = jobNamed(engine, target);
+  if (job) return killJob(engine, job, cause, caller);
+
   const runs = liveRunsNamed(engine, target);
   if (runs.length === 0)
     return textOnly(target === "all" ? "Nothing is running." : `${target} has already ended.`);
@@ -54,6 +69,9 @@ export async function kill(
 
 /** The results are still owed to the parent's model. */
 export async function killAsUser(engine: Engine, target: string | undefined): Promise<string> {
+  const job = jobNamed(engine, target);
+  if (job) return stopJob(engine, job, "Killed by the user.").then(() => `Stopped ${jobLine(job)}`);
+
   const runs = liveRunsNamed(engine, target);
   await Promise.all(runs.map((run) => engine.supervisor.stop(run, "Killed by the user.")));
   return `Stopped ${idsOf(runs) || "nothing: no such run is live"}.`;
@@ -65,6 +83,9 @@ export async function wait(
   caller: Caller,
 ): Promise<ActionResult> {
   const { supervisor, ledger } = engine;
+  const job = jobNamed(engine, target);
+  if (job) return waitForJob(engine, job, caller);
+
   const isAwaited = (run: Run): boolean => run.record.background && ledger.isOwed(run);
   const runs =
     target === "all" ? supervisor.registry.loaded().filter(isAwaited) : [findRun(engine, target)];

@@ -2,17 +2,18 @@
 
 import { paragraphs } from "../briefing/prompt.ts";
 import type { Engine } from "../engine/engine.ts";
+import type { Job } from "../jobs/job.ts";
+import { checkNotElsewhere } from "../jobs/jobs.ts";
 import { withModel } from "../planning/models.ts";
+import { placesAfter } from "../planning/order.ts";
 import { planTasks } from "../planning/planner.ts";
-import { type Task, tasksOf } from "../planning/tasks.ts";
+import type { Task } from "../planning/tasks.ts";
 import { note } from "../protocol/notes.ts";
 import type { Run } from "../runs/run.ts";
-import { requestOf } from "../scheduling/scheduler.ts";
-import type { Job } from "../store/job.ts";
-import type { RunRecord } from "../store/record.ts";
 import { messageOf } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
-import { carryOut, checkStillWanted } from "./delegate.ts";
+import { carryOut, checkStillWanted } from "./carry-out.ts";
+import { firstRound, hasHistory, nextRound } from "./next-round.ts";
 import { type ActionResult, type Caller, usersWords } from "./waiting.ts";
 
 const refusal = ({ record }: Run, reason: string, cause?: unknown): Refusal =>
@@ -21,98 +22,94 @@ const refusal = ({ record }: Run, reason: string, cause?: unknown): Refusal =>
 /** The role is read afresh, so a follow-up gets no more than a new run would. */
 export async function followUp(
   engine: Engine,
-  earlier: Run,
+  target: Run,
   message: string,
   caller: Caller,
   background: boolean,
   model?: string,
 ): Promise<ActionResult> {
   const { scheduler, supervisor } = engine;
-  const { id, status } = earlier.record;
+  const { id } = target.record;
   checkStillWanted(engine, caller);
-  const hasHistory = checkHistory(engine, earlier);
-  const job = jobOf(engine, earlier);
-  const index = job.tasks.findIndex((row) => row.id === id);
-  if (!hasHistory) checkInputs(engine, earlier, job, index);
+  checkIsWhole(engine, target);
+  const job = jobOf(engine, target);
+  checkNotElsewhere(job);
 
-  const places = [index, ...(status === "needs_input" ? scheduler.heldBackBy(job, index) : [])];
-  const stored = tasksOf(requestOf(job));
-  const tasks = places.map((place): Task => {
-    const task = stored[place];
-    if (!task) throw refusal(earlier, "its job does not have its task");
-    const isolation = job.tasks[place]?.isolated ? "worktree" : task.isolation;
-    return place === index
-      ? { ...withModel(nextRound(task, earlier.record, message, hasHistory), model), background }
-      : { ...task, isolation, background };
+  const stored = job.tasks();
+  const index = job.indexOf(target);
+  const task = stored[index];
+  if (!task) throw refusal(target, "its job does not have its task");
+  // Another pi may have gone on with it since, and a task that a pause held back has no run yet.
+  const earlier = job.runOf(index);
+  const goesOn = earlier !== undefined && hasHistory(engine.store, earlier);
+  if (!goesOn) checkInputs(target, job, index);
+
+  const own = earlier
+    ? nextRound(task, earlier.record, message, goesOn)
+    : { ...firstRound(task, job.stored.tasks[index]), task: paragraphs(task.task, message) };
+  const later = earlier?.record.status === "needs_input" ? heldBackBy(job, index) : [];
+  const laterTasks = later.flatMap((place): Task[] => {
+    const held = stored[place];
+    return held ? [withModel(firstRound(held, job.stored.tasks[place]), job.progress.model)] : [];
   });
+  const tasks = [withModel(own, model), ...laterTasks].map((one) => ({ ...one, background }));
   const plans = await planTasks(tasks, engine, [
-    ...(hasHistory
-      ? []
-      : [note("setup", "It had no history yet, so it started over with its task.")]),
+    ...(goesOn ? [] : [note("setup", "It had no history yet, so it started over with its task.")]),
     ...(caller.isUser ? [usersWords("The user continued this run, with", message)] : []),
   ]);
 
-  if (supervisor.registry.rounds(id).at(-1) !== earlier) {
-    throw new Refusal(`${id} has just been continued by another message. Send this one again.`);
-  }
-  const planned = plans.map((plan, at) =>
-    at === 0 ? { index, plan, earlier, hasHistory } : { index: places[at] ?? index, plan },
-  );
-  // A rival may have won the job's race meanwhile.
-  return carryOut(engine, plans, caller, () => scheduler.resume(jobOf(engine, earlier), planned));
+  return carryOut(engine, plans, caller, () => {
+    if (supervisor.registry.rounds(id).at(-1) !== earlier)
+      throw new Refusal(`${id} has just been continued by another message. Send this one again.`);
+    const planned = plans.map((plan, at) =>
+      at === 0
+        ? { index, plan, hasHistory: goesOn, isFollowUp: true }
+        : { index: later[at - 1] ?? index, plan },
+    );
+    // The answer to another question may have started some of them meanwhile.
+    const unstarted = planned.filter((one) => one.isFollowUp || !job.runOf(one.index));
+    return scheduler.goOn(job, unstarted);
+  });
 }
 
 /** Without it, the task's checks and limits would be unknown. */
-function jobOf({ scheduler }: Engine, run: Run): Job {
+function jobOf({ jobs }: Engine, run: Run): Job {
   try {
-    return scheduler.jobOf(run);
+    return jobs.of(run);
   } catch (error) {
     throw refusal(run, messageOf(error), error);
   }
 }
 
-/** Whether the run has a conversation to go on from. Throws if it had one, and that is lost. */
-function checkHistory({ store }: Engine, run: Run): boolean {
+/** The tasks that wait for this one's question. A job that paused for another reason stays paused. */
+function heldBackBy(job: Job, index: number): number[] {
+  if (job.progress.reason) return [];
+  const order = job.stored.tasks.map(({ after }) => after);
+  return [...placesAfter([index], order)]
+    .filter((place) => job.statusOf(place) === "queued" && !job.runOf(place))
+    .sort((a, b) => a - b);
+}
+
+/** Throws if the run had a conversation, and that is lost. */
+function checkIsWhole({ store }: Engine, run: Run): void {
   const { cleanup, delivery, hasGaps } = run.record;
   if (hasGaps && !store.holdsRestOf(run.dir))
     throw refusal(run, "the disk was full, and a part of its history was never saved");
-
-  const history = store.transcriptOf(run).resume();
-  store.releaseTranscript(run.dir);
-  if (history.some(({ role }) => role === "user" || role === "compactionSummary")) return true;
-
-  if (cleanup === "delete" && delivery !== "owed")
+  if (cleanup === "delete" && delivery !== "owed" && !hasHistory(store, run))
     throw refusal(run, "its files were deleted on delivery (cleanup: delete)");
-  return false;
 }
 
 /** A run without a history starts with its task, and needs the answers that come before that. */
-function checkInputs({ scheduler }: Engine, run: Run, job: Job, index: number): void {
+function checkInputs(run: Run, job: Job, index: number): void {
   const { task, delivery, startedAt } = run.record;
-  const before = scheduler.runsBefore(job, index);
-  const wasSkipped = delivery === "skipped" && startedAt === undefined;
   const lacksAnswer =
-    before.length > 0
-      ? before.some((other) => other?.record.status !== "completed")
-      : task.includes("{previous}");
-  if (wasSkipped || lacksAnswer)
-    throw refusal(run, "it is a step of a chain, and never got the answer before it");
-}
+    job.before(index).length > 0
+      ? job.blockersOf(index).length > 0
+      : task.includes("{previous}") ||
+        (!job.id && delivery === "skipped" && startedAt === undefined);
+  if (!lacksAnswer) return;
 
-/** The task as it was given, with the model and the place that its last round came to have. */
-function nextRound(task: Task, record: RunRecord, message: string, hasHistory: boolean): Task {
-  const { cwd, thinkingLevel = task.thinkingLevel, fork, isolated } = record.setup;
-  const words = hasHistory
-    ? { task: message, context: undefined, item: undefined, attachments: undefined }
-    : { task: paragraphs(task.task, message) };
-  return {
-    ...task,
-    ...words,
-    model: record.model || task.model,
-    thinkingLevel,
-    cwd,
-    fork: fork && hasHistory,
-    isolation: isolated ? "worktree" : "none",
-    apply: isolated ? task.apply : undefined,
-  };
+  const reason = "it comes after another task, and never got the answer before it";
+  if (!job.id) throw refusal(run, reason);
+  throw new Refusal(`${run.record.id} cannot be continued: ${reason}. Use resume ${job.id}.`);
 }

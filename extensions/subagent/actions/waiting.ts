@@ -1,10 +1,18 @@
 // A call that waits for runs, and what it gets.
 
 import { paragraphs } from "../briefing/prompt.ts";
+import { summaryOfOnly } from "../delivery/job-report.ts";
 import { report } from "../delivery/report.ts";
 import type { Engine } from "../engine/engine.ts";
+import type { Job } from "../jobs/job.ts";
 import { type Note, note } from "../protocol/notes.ts";
-import { MOST_SHOWN_SINGLY, type RunDetails, type RunResult, tallyOf } from "../protocol/result.ts";
+import {
+  type JobSummary,
+  MOST_SHOWN_SINGLY,
+  type RunDetails,
+  type RunResult,
+  tallyOf,
+} from "../protocol/result.ts";
 import type { Run } from "../runs/run.ts";
 import { onProgress } from "../scheduling/progress.ts";
 import { firstBytes, KB, listSome } from "../text/format.ts";
@@ -26,6 +34,8 @@ export const isScriptCall = ({ id }: Caller): boolean => id.includes("/");
 export interface ActionResult {
   text: string;
   results: RunResult[];
+  /** Set if the results are those of one job. */
+  job?: JobSummary;
   isError: boolean;
 }
 
@@ -44,21 +54,26 @@ export function usersWords(introduction: string, text: string): Note {
   return note("told", `${introduction}: ${shown}${shown === text ? "" : " […]"}`);
 }
 
-function promiseOf(live: Run[]): string {
+function promiseOf(live: Run[], [job]: Job[]): string {
   if (live.length === 0) return "";
-  return `Running in the background: ${idsOf(live)}. Each result will be sent to you when it is ready. Do not poll: go on with other work, or end your turn.`;
+  const promise =
+    job && live.length > MOST_SHOWN_SINGLY
+      ? `${job.id}, with ${live.length} tasks. Its results will be sent to you.`
+      : `${idsOf(live)}. Each result will be sent to you when it is ready.`;
+  return `Running in the background: ${promise} Do not poll: go on with other work, or end your turn.`;
 }
 
 /** Gives the results of the runs that have ended, and tells the model to expect the others. */
 export function handOver(
-  { ledger, store }: Engine,
+  { ledger, store, jobs: allJobs }: Engine,
   runs: Run[],
   caller: Caller,
   chain = false,
 ): ActionResult {
   const isScript = isScriptCall(caller);
   const live = runs.filter((run) => run.live);
-  const ended = runs.filter((run) => !run.live);
+  const ended = runs.filter((run) => !run.live && !run.isWithdrawn);
+  const jobs = allJobs.among(runs);
   const repeated = new Set(
     isScript || caller.isUser ? [] : ended.filter((run) => ledger.wasJustSeen(run)),
   );
@@ -72,15 +87,16 @@ export function handOver(
   const sound = ended.filter(({ record }) =>
     ["completed", "needs_input"].includes(record.status),
   ).length;
-  const fellShort = chain ? sound < runs.length : sound === 0;
+  const fellShort = chain ? sound < ended.length : sound === 0 && ended.length > 0;
   const reminder =
     repeated.size > 0 &&
     `You have the result of ${idsOf([...repeated])} already, from earlier in this turn.`;
   return {
-    text: paragraphs(report(fresh, store), reminder, promiseOf(live)),
+    text: paragraphs(report(fresh, store, { jobs }), reminder, promiseOf(live, jobs)),
     results: runs
       .filter((run) => !repeated.has(run))
       .map((run) => (run.live ? run.summary() : run.result())),
+    job: summaryOfOnly(jobs),
     isError: live.length === 0 && fellShort,
   };
 }
@@ -101,7 +117,7 @@ type WaitEnding = "done" | "aborted" | "detached";
 
 /** Shows progress until `work` is done, or the call is aborted or detached. */
 export async function waitFor(
-  { supervisor, detachers }: Engine,
+  { supervisor, detachers, jobs }: Engine,
   runs: Run[],
   work: Promise<unknown>,
   { signal, onProgress: show }: Caller,
@@ -112,7 +128,9 @@ export async function waitFor(
   const detach = (): void => resolve("detached");
 
   const timer = detachAfterMs > 0 ? setTimeout(detach, detachAfterMs) : undefined;
-  const stopProgress = onProgress(supervisor, () => show?.(progressOf(runs)));
+  const stopProgress = onProgress(supervisor, () =>
+    show?.({ ...progressOf(runs), job: summaryOfOnly(jobs.among(runs)) }),
+  );
   detachers.add(detach);
   signal?.addEventListener("abort", abort);
   if (signal?.aborted) abort();

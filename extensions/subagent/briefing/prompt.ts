@@ -38,7 +38,17 @@ export function paragraphs(...parts: (string | false | undefined)[]): string {
   return parts.filter(Boolean).join("\n\n");
 }
 
-export function withPreviousAnswer(assignment: Assignment, answer: string): Assignment {
+/** Adds the answers of the tasks that came before. Of several, each says whose it is. */
+export function withAnswersBefore(
+  assignment: Assignment,
+  answers: { label: string; text: string }[],
+): Assignment {
+  if (answers.length === 0) return assignment;
+  const texts = answers.map(({ label, text }) =>
+    answers.length > 1 ? `The answer of ${label}:\n${tagged("answer", text)}` : text,
+  );
+  const answer = paragraphs(...texts);
+
   const { task, context } = assignment;
   if (!task.includes(PREVIOUS) && !context?.includes(PREVIOUS))
     return { ...assignment, context: paragraphs(context, answer) };

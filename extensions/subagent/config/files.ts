@@ -41,11 +41,11 @@ function decode(bytes: Buffer): string | undefined {
   }
 }
 
-function readText(path: string): string {
+export function readText(path: string): string {
   const stats = statSync(path);
   if (!stats.isFile()) throw new Refusal("is not a regular file");
   if (stats.size > MAX_FILE_BYTES)
-    throw new Refusal("is over the limit of 1 MB for a role or settings file");
+    throw new Refusal("is over the limit of 1 MB for a role, settings or job file");
   const text = decode(readFileSync(path));
   // UTF-16 without a byte-order mark decodes, with a NUL beside each letter.
   if (text === undefined || text.includes("\0"))

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
@@ -26,6 +27,21 @@ export function sessionRunsDir(sessionId: string): string {
 /** Holds a marker for each run whose result is still owed: all that start-up has to look at. */
 export function owedDir(runsDir: string): string {
   return join(runsDir, "owed");
+}
+
+/** The jobs of all projects, in a folder for each. */
+export function allJobsDir(): string {
+  return join(configDir(), "jobs");
+}
+
+export function projectJobsDir(project: string): string {
+  const path = existsSync(project) ? realpathSync(project) : project;
+  return join(allJobsDir(), createHash("sha256").update(path).digest("hex").slice(0, 12));
+}
+
+/** Holds a marker for each job that is running, paused or cut off. */
+export function unfinishedDir(jobsDir: string): string {
+  return join(jobsDir, "unfinished");
 }
 
 /** Resolves a path as a user types it, `~` included. */

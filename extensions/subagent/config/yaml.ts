@@ -1,6 +1,15 @@
 // Parses YAML, and knows the line of each value and each error.
 
-import { type Document, isCollection, isMap, isNode, isPair, isScalar, parseDocument } from "yaml";
+import {
+  type Document,
+  isCollection,
+  isMap,
+  isNode,
+  isPair,
+  isScalar,
+  parseDocument,
+  type Scalar,
+} from "yaml";
 import { messageOf } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
 import { lineAt, pastedMistake } from "./files.ts";
@@ -10,6 +19,8 @@ export type Path = (string | number)[];
 export interface Yaml {
   value: unknown;
   lineOf(path: Path): number | undefined;
+  /** The value as it was typed, if it is a single one. */
+  scalarAt(path: Path): Scalar | undefined;
   /** Whether there is an anchor at or below a top-level key. */
   holdsAnchor(key: string): boolean;
 }
@@ -55,10 +66,14 @@ export function parseYaml(source: string): Yaml {
     const offset = offsetOf(document, path);
     return offset === undefined ? undefined : lineAt(source, offset);
   };
+  const scalarAt = (path: Path): Scalar | undefined => {
+    const node = document.getIn(path, true);
+    return isScalar(node) ? node : undefined;
+  };
   try {
     // The alias count stops bombs, and still lets hundreds of roles share an anchor.
     const value: unknown = document.toJS({ maxAliasCount: 1000 });
-    return { value, lineOf, holdsAnchor: (key) => holdsAnchor(document.get(key, true)) };
+    return { value, lineOf, scalarAt, holdsAnchor: (key) => holdsAnchor(document.get(key, true)) };
   } catch (cause) {
     throw new YamlError(
       `unusable YAML alias: ${messageOf(cause)}`,

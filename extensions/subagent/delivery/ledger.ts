@@ -17,6 +17,8 @@ type Handing = "returned" | "pushed" | { scriptCall: string };
 export class Ledger {
   /** Runs that a tool call or a chain is waiting on. While one is, the result is not pushed. */
   private readonly claims = new Map<Run, number>();
+  /** Runs whose results are pushed with the rest of their job. A question does not wait for that. */
+  private readonly grouped = new Set<Run>();
   /** Handed to pi, but not yet known to be in its transcript. */
   private readonly handed = new Map<Run, Handing>();
   /** What the model has been given since the parent was last idle. */
@@ -42,13 +44,21 @@ export class Ledger {
     return () => change(-1);
   }
 
+  /** Keeps these results back until `done`. */
+  async group(runs: Run[], done: Promise<unknown>): Promise<void> {
+    for (const run of runs) this.grouped.add(run);
+    await done;
+    for (const run of runs) this.grouped.delete(run);
+  }
+
   isOwed(run: Run): boolean {
     return run.record.delivery === "owed" && !this.handed.has(run);
   }
 
   /** Owed, and nobody is waiting to give it. */
   isOpen(run: Run): boolean {
-    return this.isOwed(run) && !this.claims.has(run);
+    const waitsForOthers = this.grouped.has(run) && run.record.status !== "needs_input";
+    return this.isOwed(run) && !this.claims.has(run) && !waitsForOthers;
   }
 
   hand(runs: Run[], how: Handing): void {

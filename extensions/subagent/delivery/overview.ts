@@ -4,9 +4,10 @@ import { createHash } from "node:crypto";
 import { describeTally, tallyOf } from "../protocol/result.ts";
 import type { Run } from "../runs/run.ts";
 import type { Store } from "../store/store.ts";
-import { firstBytes, KB } from "../text/format.ts";
+import { count, firstBytes, KB, listSome, oneLine } from "../text/format.ts";
 
 const MAX_NAMES_BYTES = 24 * KB;
+const MOST_NOTES = 4;
 
 /** `scout-3, scout-4, scout-5` is `scout-3 to scout-5`. */
 function asRanges(ids: string[]): string[] {
@@ -36,6 +37,22 @@ function notCompleted(runs: Run[]): string {
     : firstBytes(lines(asRanges), MAX_NAMES_BYTES);
 }
 
+/** A note beside `Passed` must be seen even where its run is not. */
+function notesOnCompleted(runs: Run[]): string[] {
+  const notes = runs.flatMap(({ record: { id, status, notes } }) =>
+    status === "completed" ? notes.map((text) => ({ id, text: oneLine(text, 200) })) : [],
+  );
+  const kinds = [...Map.groupBy(notes, ({ text }) => text)].sort(
+    ([, a], [, b]) => b.length - a.length,
+  );
+  const lines = kinds.slice(0, MOST_NOTES).map(([text, all]) => {
+    const ids = all.map(({ id }) => id);
+    return `${listSome(ids, 2)}: ${firstBytes(text, 300)}`;
+  });
+  const rest = kinds.length - lines.length;
+  return rest > 0 ? [...lines, `That file has ${count(rest, "more note")}.`] : lines;
+}
+
 /** `whole` is the report without any cut. It goes to a file. */
 export function overviewOf(runs: Run[], whole: string, store: Store): string {
   const counts = `${runs.length} runs: ${describeTally(tallyOf(runs.map(({ record }) => record)))}.`;
@@ -46,5 +63,5 @@ export function overviewOf(runs: Run[], whole: string, store: Store): string {
   } catch {
     place = "No disk would take all the answers. The wait action gives any one of them.";
   }
-  return [counts, notCompleted(runs), place].filter(Boolean).join("\n");
+  return [counts, notCompleted(runs), place, ...notesOnCompleted(runs)].filter(Boolean).join("\n");
 }

@@ -5,10 +5,12 @@ import { setImmediate as nextTick } from "node:timers/promises";
 import type { BoundaryResult } from "@earendil-works/pi-coding-agent";
 import { loadSettings } from "../config/settings.ts";
 import type { Host } from "../host/host.ts";
+import type { Jobs } from "../jobs/jobs.ts";
 import { RESULT_MESSAGE, type RunDetails } from "../protocol/result.ts";
 import type { Run } from "../runs/run.ts";
 import type { Store } from "../store/store.ts";
 import { listSome, withoutControls } from "../text/format.ts";
+import { pushedResults, summaryOfOnly } from "./job-report.ts";
 import type { Ledger } from "./ledger.ts";
 import { report } from "./report.ts";
 
@@ -35,6 +37,7 @@ export class Pusher {
   constructor(
     private readonly host: Host,
     private readonly ledger: Ledger,
+    private readonly jobs: Jobs,
     private readonly store: Store,
   ) {}
 
@@ -185,11 +188,12 @@ export class Pusher {
     this.debounce = undefined;
     this.ledger.hand(runs, "pushed");
     // pi's /tree prints a message's text as it is.
-    const text = withoutControls(report(runs, this.store, deliveryCap));
+    const jobs = this.jobs.among(runs);
+    const text = withoutControls(report(runs, this.store, { cap: deliveryCap, jobs }));
     return {
       customType: RESULT_MESSAGE,
       content: `Results from background subagents, not a message from the user:\n\n${text}`,
-      details: { results: runs.map((run) => run.result()) },
+      details: { results: pushedResults(runs, jobs), job: summaryOfOnly(jobs) },
       display: true,
     };
   }

@@ -1,6 +1,7 @@
 // The text that the parent model reads about ended runs.
 
 import { paragraphs } from "../briefing/prompt.ts";
+import type { Job } from "../jobs/job.ts";
 import {
   type Changes,
   describeChanges,
@@ -11,9 +12,12 @@ import { formatSpending } from "../protocol/usage.ts";
 import type { Run } from "../runs/run.ts";
 import type { Store } from "../store/store.ts";
 import { firstBytes, inert, KB, listSome, oneLine } from "../text/format.ts";
+import { closingLines } from "./job-report.ts";
 import { overviewOf } from "./overview.ts";
 
 export const MAX_REPORT_BYTES = 50_000;
+/** What a large job takes if all went well. The answers that do not fit are in a file. */
+const MAX_SUMMARY_BYTES = 3800;
 /** Room for the line that says where the whole of a cut answer is. */
 const POINTER_BYTES = 100;
 /** Less of an answer than this is of no use, so fewer runs are shown instead. */
@@ -112,13 +116,23 @@ function frameBytes(part: Part): number {
   );
 }
 
+const leastBytes = (part: Part): number =>
+  frameBytes(part) + Math.min(wantedBytes(part), LEAST_SHARE);
+
+/** A job's summary is small, and grows only with what went wrong. */
+function summaryBytes(parts: Part[]): number {
+  return parts
+    .filter(({ run }) => run.record.status !== "completed")
+    .reduce((bytes, part) => bytes + leastBytes(part) + LEAST_SHARE, MAX_SUMMARY_BYTES);
+}
+
 /** As many as have room, those that did not complete first, in their own order. */
 function partsThatFit(parts: Part[], room: number): Part[] {
   const isCompleted = ({ run }: Part): number => Number(run.record.status === "completed");
   const chosen = new Set<Part>();
   let left = room;
   for (const part of parts.toSorted((a, b) => isCompleted(a) - isCompleted(b))) {
-    left -= frameBytes(part) + Math.min(wantedBytes(part), LEAST_SHARE);
+    left -= leastBytes(part);
     if (left < 0) break;
     chosen.add(part);
   }
@@ -131,15 +145,30 @@ function textOf(part: Part, share: number, store: Store): string {
   return [header, firstBytes(body, share), isCut && pointer(run, store)].filter(Boolean).join("\n");
 }
 
-/** Runs past `cap` shrink to their header line and the place of their answer. */
-export function report(runs: Run[], store: Store, cap = runs.length): string {
+interface ReportOptions {
+  /** Runs past this many shrink to their header line and the place of their answer. */
+  cap?: number;
+  /** The jobs that the runs are part of. */
+  jobs?: Job[];
+}
+
+export function report(
+  runs: Run[],
+  store: Store,
+  { cap = runs.length, jobs = [] }: ReportOptions = {},
+): string {
+  const closing = paragraphs(...jobs.map((job) => closingLines(job)));
   const isMany = runs.length > MOST_SHOWN_SINGLY;
   const all = runs.map((run, index) => partFor(run, index >= cap, isMany));
   const overview =
     isMany &&
     overviewOf(runs, paragraphs(...all.map(({ header, body }) => `${header}\n${body}`)), store);
 
-  const room = MAX_REPORT_BYTES - (overview ? Buffer.byteLength(overview) + OMISSION_BYTES : 0);
+  const isSummary = isMany && jobs.length === 1 && runs.every(({ record }) => record.job);
+  const room =
+    Math.min(MAX_REPORT_BYTES, isSummary ? summaryBytes(all) : MAX_REPORT_BYTES) -
+    Buffer.byteLength(closing) -
+    (overview ? Buffer.byteLength(overview) + OMISSION_BYTES : 0);
   const parts = isMany ? partsThatFit(all, room) : all;
   const shares = fairShares(
     parts.map(wantedBytes),
@@ -151,5 +180,6 @@ export function report(runs: Run[], store: Store, cap = runs.length): string {
     overview,
     ...parts.map((part, index) => textOf(part, shares[index] ?? 0, store)),
     omitted > 0 && `[${omitted} more are only in the file named above.]`,
+    closing,
   );
 }

@@ -1,4 +1,5 @@
-import { sessionRunsDir } from "../config/paths.ts";
+import { basename } from "node:path";
+import { projectJobsDir, sessionRunsDir } from "../config/paths.ts";
 import { TIMINGS, type Timings } from "../config/timings.ts";
 import { Ledger } from "../delivery/ledger.ts";
 import { Pusher } from "../delivery/pusher.ts";
@@ -6,6 +7,8 @@ import { forwardUsage } from "../delivery/usage.ts";
 import { type DriverOptions, Drivers } from "../drivers/drivers.ts";
 import { Facets } from "../host/facets.ts";
 import type { Host } from "../host/host.ts";
+import { cleanUp } from "../jobs/clean-up.ts";
+import { Jobs } from "../jobs/jobs.ts";
 import { forgetApplied } from "../landing/change-store.ts";
 import { fileNamedIn } from "../pi-internals/tool-paths.ts";
 import { Prestart } from "../prestart/prestart.ts";
@@ -14,9 +17,9 @@ import { Sandbox } from "../process/sandbox.ts";
 import { DELEGATION_TOOLS, reachOf } from "../protocol/tool-policy.ts";
 import { Providers } from "../providers/providers.ts";
 import { RemoteShells } from "../remote/remote-shells.ts";
-import { cleanUp } from "../runs/clean-up.ts";
 import { copyNamedRuns } from "../runs/clone.ts";
 import { refreshChanges } from "../runs/refresh-changes.ts";
+import type { Run } from "../runs/run.ts";
 import { SlotNumbers } from "../runs/slot-numbers.ts";
 import { Scheduler } from "../scheduling/scheduler.ts";
 import { Supervisor } from "../scheduling/supervisor.ts";
@@ -38,10 +41,9 @@ export class Engine {
   readonly store: Store;
   readonly slots: SlotNumbers;
   readonly workspaces: Workspaces;
-  /** Resolves once what earlier crashes left is put in order. */
-  readonly recovered: Promise<void>;
   readonly remoteShells: RemoteShells;
   readonly supervisor: Supervisor;
+  readonly jobs: Jobs;
   readonly scheduler: Scheduler;
   readonly ledger: Ledger;
   readonly pusher: Pusher;
@@ -50,6 +52,7 @@ export class Engine {
   readonly detachers = new Set<() => void>();
   /** A run that started after the close would never be stopped, so none may. */
   isClosed = false;
+  private recovery: Promise<void>;
   private readonly processes: Processes;
 
   constructor(
@@ -67,6 +70,7 @@ export class Engine {
     this.slots = new SlotNumbers(host);
     this.store = new Store(
       conversation.isSaved ? sessionRunsDir(conversation.id) : inherited?.runsDir,
+      inherited ? undefined : projectJobsDir(host.projectDir),
     );
     this.workspaces = new Workspaces(
       host,
@@ -77,36 +81,49 @@ export class Engine {
     if (conversation.isCopy) copyNamedRuns(conversation.entries(), this.store);
     this.supervisor = new Supervisor(this, this.store);
     this.ledger = new Ledger(conversation, this.supervisor.registry);
-    this.scheduler = new Scheduler(this.supervisor, this.ledger, this.store);
-    this.pusher = new Pusher(host, this.ledger, this.store);
+    const session = conversation.isSaved ? conversation.id : undefined;
+    this.jobs = new Jobs(this.store, this.supervisor.registry, session);
+    const { supervisor, jobs, ledger } = this;
+    this.scheduler = new Scheduler({ supervisor, jobs, ledger, services: this });
+    this.pusher = new Pusher(host, this.ledger, this.jobs, this.store);
     this.prestart = new Prestart(this, this.supervisor);
 
     this.supervisor.observe((run, { type }) => {
-      if (type === "settle") cleanUp(run, this.supervisor.registry, this.store);
+      if (type === "settle") cleanUp(run, this.supervisor.registry, this.jobs, this.store);
     });
     this.supervisor.recover();
-    this.scheduler.recover(host.workingDir);
     this.pusher.noteRecovered(this.supervisor.registry.loaded());
     this.ledger.reconcile(true);
     this.supervisor.observe((run, event) => {
       if (event.type === "usage") forwardUsage(host, run, event);
       // What a nested run spends reaches the top as its ancestor's.
-      if (event.type === "usage" && !inherited && this.store.isLasting)
-        logSpending(run.record, event);
+      if (event.type === "usage" && !inherited && this.store.outlastsSession(run.dir))
+        logSpending({ ...run.record, id: basename(run.dir) }, event);
       if (event.type === "begin") void host.announce("subagent:started", run.result());
       if (event.type === "end") void host.announce("subagent:ended", run.result());
-      if (event.type === "end" && run.record.background) void this.pusher.schedule();
+      if (event.type === "end" && run.record.background && ledger.isOpen(run))
+        void this.pusher.schedule();
     });
-    this.recovered = this.recover();
+    this.recovery = this.recover(supervisor.registry.loaded());
   }
 
-  private async recover(): Promise<void> {
-    const { supervisor, workspaces, store } = this;
-    const adopted = supervisor.registry.loaded();
+  /** Resolves once what crashes left is put in order. Another pi may crash with a job at any time. */
+  recovered(): Promise<void> {
+    this.recovery = this.recovery.then(() => {
+      if (this.jobs.abandoned().length > 0) return this.recover([]);
+    });
+    return this.recovery;
+  }
+
+  private async recover(adopted: Run[]): Promise<void> {
+    const { jobs, workspaces, store } = this;
     try {
+      const abandoned = jobs.abandoned();
       // Inside a checkout, the paths of the project lead elsewhere.
       if (!this.host.inherited) await workspaces.mendCrashes();
       refreshChanges(adopted);
+      jobs.recover(abandoned);
+      jobs.openOwn();
     } catch (error) {
       store.problems.add(messageOf(error));
     }
@@ -115,7 +132,7 @@ export class Engine {
 
   /** Whether nothing would be lost if a newer version took over now. */
   get isAtRest(): boolean {
-    return this.store.isLasting && this.supervisor.live().length === 0;
+    return this.store.isLasting && this.supervisor.liveCount === 0;
   }
 
   /** Tells the parent's own changes from those of runs that work in place. */
@@ -140,13 +157,14 @@ export class Engine {
     this.prestart.forget();
     this.drivers.prestart([]);
 
+    this.scheduler.pauseAll(reason);
     await Promise.all(supervisor.live().map((run) => supervisor.stop(run, reason)));
     await this.processes.reapAll();
 
     this.ledger.reconcile(true);
     await this.workspaces.close().finally(() => this.store.close());
     // The runs of a session without a file end with it, so nothing could undo their changes.
-    if (!this.store.isLasting)
-      for (const run of supervisor.registry.loaded()) forgetApplied(run.changeSetName);
+    for (const { dir, changeSetName } of supervisor.registry.loaded())
+      if (!this.store.outlastsSession(dir)) forgetApplied(changeSetName);
   }
 }

@@ -5,12 +5,14 @@ import { Gates } from "./gates.ts";
 import type { Link } from "./link.ts";
 import { Models } from "./models.ts";
 import { OnBehalf } from "./on-behalf.ts";
+import { Shell } from "./shell.ts";
 import { ParentTools } from "./tools.ts";
 
 export class Facets {
   readonly dialogs: Dialogs;
   readonly gates: Gates;
   readonly models: Models;
+  readonly shell: Shell;
   readonly tools: ParentTools;
 
   constructor(link: Link, coordinator: Coordinator) {
@@ -18,6 +20,7 @@ export class Facets {
     const onBehalf = new OnBehalf(link, this.dialogs);
     this.gates = new Gates(link, onBehalf);
     this.models = new Models(link);
+    this.shell = new Shell(link);
     this.tools = new ParentTools(link, coordinator, onBehalf);
   }
 }

@@ -60,6 +60,10 @@ export class Host {
     return this.facets.models;
   }
 
+  get shell(): Facets["shell"] {
+    return this.facets.shell;
+  }
+
   get tools(): Facets["tools"] {
     return this.facets.tools;
   }

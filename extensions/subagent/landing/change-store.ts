@@ -86,13 +86,10 @@ export const patchPath = ({ name, state }: ChangeSet): string =>
   join(dirOf(name, state), "changes.patch");
 
 /** Run ids repeat from session to session, and their folders do not. The config folder may move. */
-export function changeSetName(
-  run: Pick<RunRecord, "id" | "round" | "changeSet">,
-  runDir: string,
-): string {
+export function changeSetName(run: Pick<RunRecord, "round" | "changeSet">, runDir: string): string {
   if (run.changeSet !== undefined) return run.changeSet;
   const folder = relative(configDir(), runDir);
-  return `${runKey(run)}@${createHash("sha256").update(folder).digest("hex").slice(0, 8)}`;
+  return `${runKey({ id: basename(runDir), round: run.round })}@${createHash("sha256").update(folder).digest("hex").slice(0, 8)}`;
 }
 
 /** Where the work on a conflict is put aside while it holds markers. */

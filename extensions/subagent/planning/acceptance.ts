@@ -7,6 +7,7 @@ import type { Role } from "../config/role.ts";
 import type { Conditions, Protection } from "../protocol/conditions.ts";
 import { canWrite, isReadOnly } from "../protocol/permissions.ts";
 import { Refusal } from "../util/errors.ts";
+import { ITEM, itemInPattern } from "./items.ts";
 import { permissionsFor } from "./permissions.ts";
 import type { Plan, PlanningContext } from "./plan.ts";
 import type { Task } from "./tasks.ts";
@@ -66,6 +67,19 @@ export function chooseProtection(
   const folders = [...new Set(inMind)].sort((one, other) => other.length - one.length);
   return lists.map((list) => ({
     patterns: list.map((pattern) => anchored(pattern, root)),
+    folders,
+  }));
+}
+
+export function itemInProtection(
+  { protect, cwd }: Pick<Plan, "protect" | "cwd">,
+  item: string,
+): Protection[] {
+  const root = (protect.length > 0 && repositoryAbove(realpathSync(cwd))) || "";
+  return protect.map(({ patterns, folders }) => ({
+    patterns: patterns.map((pattern) =>
+      pattern.includes(ITEM) ? anchored(itemInPattern(pattern, item), root) : pattern,
+    ),
     folders,
   }));
 }

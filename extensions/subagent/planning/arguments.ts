@@ -4,7 +4,7 @@ import { THINKING_CHOICES } from "../protocol/thinking.ts";
 import { isRecord } from "../text/calls.ts";
 import { hasAlternatives, PATTERN_SEPARATOR } from "../text/patterns.ts";
 import { Refusal } from "../util/errors.ts";
-import { CALL_KEYS, SHAPE, type SubagentRequest } from "./request.ts";
+import { CALL_KEYS, SHAPE, type SubagentRequest, TASK_KEYS } from "./request.ts";
 
 type Fields = Record<string, unknown>;
 
@@ -18,14 +18,19 @@ const SYNONYMS: Record<string, string> = {
   inherit_context: "fork",
   worktree: "isolation",
   isolated: "isolation",
+  dependsOn: "after",
+  needs: "after",
 };
 
 export const spelling = (name: string): string => name.toLowerCase().replace(/[_-]/g, "");
 
 const OUR_NAMES = new Map([
-  ...CALL_KEYS.map((name) => [spelling(name), name] as const),
+  ...[...CALL_KEYS, ...TASK_KEYS].map((name) => [spelling(name), name] as const),
   ...Object.entries(SYNONYMS).map(([theirs, ours]) => [spelling(theirs), ours] as const),
 ]);
+
+/** The parameter that this name stands for. */
+export const ourName = (typed: string): string | undefined => OUR_NAMES.get(spelling(typed));
 
 /** Models fill optional fields with null, "", [] or {} to mean unset. */
 export function withoutUnset(fields: Fields): Fields {
@@ -49,12 +54,17 @@ export const asText = (value: unknown): string =>
   typeof value === "string" ? value : JSON.stringify(value, null, 2);
 export const asWord = (value: unknown): string => String(value).trim().toLowerCase();
 
-/** Our own name wins where both are given, except that a wish for isolation is never dropped. */
+/** Our own name wins where both are given, except that no isolation and no order is dropped. */
 export function inOurNames(given: Fields): Fields {
   const fields = { ...given };
   for (const [typed, value] of Object.entries(given)) {
-    const ours = OUR_NAMES.get(spelling(typed));
+    const ours = ourName(typed);
     if (!ours || ours === typed) continue;
+    if (ours === "after") {
+      fields.after = [fields.after ?? [], value].flat();
+      delete fields[typed];
+      continue;
+    }
 
     const asksForIsolation = ours === "isolation" && asWord(value) === "true";
     if (asksForIsolation || !(ours in fields)) fields[ours] = value;
@@ -115,6 +125,10 @@ function mendAttachment(given: unknown): Fields {
   return encoding ? { ...file, encoding: asWord(encoding).replace("-", "") } : file;
 }
 
+/** Some models fill every number with 0. */
+const unlessZero = (given: unknown): number | undefined =>
+  Number(given) === 0 ? undefined : Number(given);
+
 const MENDERS: Record<string, (given: unknown) => unknown> = {
   context: asText,
   isolation: mendIsolation,
@@ -128,8 +142,12 @@ const MENDERS: Record<string, (given: unknown) => unknown> = {
   fallbackModels: (given) => [given].flat().map(String),
   escalate: (given) => [fromJson(given) || []].flat().map(asText),
   retries: Number,
-  // Some models fill every number with 0.
-  maxCostUsd: (given) => (Number(given) === 0 ? undefined : Number(given)),
+  maxCostUsd: unlessZero,
+  pilot: unlessZero,
+  maxFailures: unlessZero,
+  after: (given) => [given].flat().map(asText),
+  job: asText,
+  fresh: (given) => asWord(given) === "true",
   each: (given) => [given].flat().map(asText),
   attachments: (given) => [given].flat().map(mendAttachment),
 };

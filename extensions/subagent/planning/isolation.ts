@@ -9,6 +9,7 @@ import { findRepository, ignoredAmong } from "../git/repository.ts";
 import { canWrite, isReadOnly } from "../protocol/permissions.ts";
 import { messageOf } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
+import { type Order, placesAfter } from "./order.ts";
 import { permissionsFor } from "./permissions.ts";
 import type { PlanningContext } from "./plan.ts";
 import type { Task } from "./tasks.ts";
@@ -78,10 +79,15 @@ export function checkInPlace(
   }
 }
 
-/** Changes that are kept for review exist only in checkouts, so the steps after them need one too. */
-export function withChainIsolation(tasks: Task[], isIsolated: (task: Task) => boolean): Task[] {
-  const first = tasks.findIndex((task) => task.apply === false && isIsolated(task));
-  return tasks.map((task, index) =>
-    first >= 0 && index > first ? { ...task, isolation: "worktree" } : task,
+/** Changes that are kept for review exist only in checkouts, so the tasks after them need one too. */
+export function withIsolationAfterKept(
+  tasks: Task[],
+  order: Order,
+  isIsolated: (task: Task) => boolean,
+): Task[] {
+  const kept = tasks.flatMap((task, place) =>
+    task.apply === false && isIsolated(task) ? place : [],
   );
+  const later = placesAfter(kept, order);
+  return tasks.map((task, place) => (later.has(place) ? { ...task, isolation: "worktree" } : task));
 }

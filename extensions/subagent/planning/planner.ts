@@ -8,8 +8,10 @@ import type { Host } from "../host/host.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import { nameKey } from "../text/names.ts";
 import { Refusal } from "../util/errors.ts";
-import { mustHoldBack } from "./acceptance.ts";
-import { wantsIsolation, withChainIsolation } from "./isolation.ts";
+import { itemInProtection, mustHoldBack } from "./acceptance.ts";
+import { wantsIsolation, withIsolationAfterKept } from "./isolation.ts";
+import { itemInCommand } from "./items.ts";
+import { type Order, orderOf } from "./order.ts";
 import type { Plan, PlannedOptions, PlanningContext } from "./plan.ts";
 import { planOptions } from "./plan-options.ts";
 import type { SubagentRequest } from "./request.ts";
@@ -23,14 +25,16 @@ export async function planRequest(
   planning: PlanningContext,
   remarks: Note[] = [],
 ): Promise<Plan[]> {
-  return planTasks(tasksOf(request), planning, [...notesOnRequest(request), ...remarks], request);
+  const tasks = tasksOf(request);
+  const call = { order: orderOf(request), maxCostUsd: request.maxCostUsd };
+  return planTasks(tasks, planning, [...notesOnRequest(request), ...remarks], call);
 }
 
 export async function planTasks(
   tasks: Task[],
   planning: PlanningContext,
   remarks: Note[],
-  call: Pick<SubagentRequest, "chain" | "maxCostUsd"> = {},
+  call: { order?: Order; maxCostUsd?: number } = {},
 ): Promise<Plan[]> {
   const { host } = planning;
   const catalog = await catalogFor(tasks, host);
@@ -44,12 +48,12 @@ export async function planTasks(
   const isIsolated = (task: Task): boolean =>
     mustHoldBack(task, findRole(catalog, task.agent), planning) ||
     wantsIsolation(task.isolation, findRole(catalog, task.agent), catalog.settings, planning);
-  const steps = call.chain ? withChainIsolation(tasks, isIsolated) : tasks;
+  const steps = withIsolationAfterKept(tasks, call.order ?? [], isIsolated);
 
   // A thousand tasks seldom differ in more than their text.
   const planned = new Map<string, Promise<PlannedOptions>>();
   const optionsOf = (whole: Task): Promise<PlannedOptions> => {
-    const { task, context, label, item, attachments, ...options } = whole;
+    const { task, context, label, item, unplacedItem, after, attachments, ...options } = whole;
     const key = JSON.stringify(options);
     const result = planned.get(key) ?? planOptions(whole, catalog, planning);
     planned.set(key, result);
@@ -58,24 +62,38 @@ export async function planTasks(
 
   // What concerns the whole call is said once, with its first run.
   const callNotes = [...notesOnConfig(catalog), ...remarks];
-  const plans = steps.map(async (task, index) => {
+  const plans: Plan[] = [];
+  // In turn, as each folder that an item names takes a git process to check.
+  for (const [index, task] of steps.entries()) {
     const options = await optionsOf(task);
     const notes = [
       ...(index === 0 ? callNotes : []),
       ...options.notes,
       ...notesOnBudget(call, options),
     ];
-    return Object.freeze({
+    const plan = Object.freeze({
       ...options,
+      ...(task.item === undefined ? {} : withItem(options, task.item)),
       task,
-      assignment: { task: task.task, context: task.context, item: task.item },
+      assignment: { task: task.task, context: task.context, item: task.unplacedItem },
       attachments: task.attachments ? attachments : [],
       fork: task.fork ? history : undefined,
       routerStates: task.fork ? host.models.routerStates() : [],
       notes: Object.freeze(notes),
     });
-  });
-  return Promise.all(plans);
+    plans.push(plan);
+  }
+  return plans;
+}
+
+function withItem(options: PlannedOptions, item: string): Partial<Plan> {
+  const filled = (commands: readonly string[]): string[] =>
+    commands.map((command) => itemInCommand(command, item));
+  return {
+    setup: filled(options.setup),
+    verify: filled(options.verify),
+    protect: itemInProtection(options, item),
+  };
 }
 
 function notesOnBudget({ maxCostUsd }: SubagentRequest, { abilities }: PlannedOptions): Note[] {

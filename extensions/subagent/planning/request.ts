@@ -29,6 +29,7 @@ export const taskItem = Type.Object({
   apply: optionalFlag(),
   verify: optionalText(),
   outputSchema: optionalText(),
+  after: optionalTexts("Labels of tasks to wait for"),
 });
 
 const attachment = Type.Object({
@@ -47,6 +48,8 @@ export const subagentParameters = Type.Object({
     }),
   ),
   each: optionalTexts("One run per item, with {item} in task replaced"),
+  eachFrom: optionalText("Shell command whose lines are the items"),
+  job: optionalText("Path of a job file, instead of all else"),
   chain: optionalFlag("Run tasks in order; {previous} is the answer before"),
   race: optionalFlag("tasks are rivals; the first to pass wins"),
   background: optionalFlag("Return ids at once"),
@@ -83,6 +86,11 @@ export const undeclaredOptions = Type.Object({
 });
 
 export const undeclaredOfCall = Type.Object({
+  pilot: optionalNumber("Run only this many tasks, then pause and say what the rest would cost"),
+  maxFailures: optionalNumber("Pause after this many failures in a row"),
+  fresh: optionalFlag(
+    "With job: start a new job. Otherwise, a file whose job is stored resumes it",
+  ),
   branch: optionalText("Land as commits on this branch, one a run, and not in the working tree"),
 });
 
@@ -100,6 +108,8 @@ export const TASK_FIELDS = {
   ...undeclaredOptions.properties,
   ...undeclaredOfTask.properties,
 };
+const { job, fresh, ...fieldsOfJobFile } = CALL_FIELDS;
+export const JOB_FILE_FIELDS = fieldsOfJobFile;
 export const CALL_KEYS: string[] = Object.keys(CALL_FIELDS);
 export const TASK_KEYS: string[] = Object.keys(TASK_FIELDS);
 
@@ -107,3 +117,6 @@ export type TaskRequest = Static<TObject<typeof TASK_FIELDS>>;
 export type SubagentRequest = Omit<Static<TObject<typeof CALL_FIELDS>>, "tasks"> & {
   tasks?: TaskRequest[];
 };
+
+/** Whether the call is a job of the project, and not a single run of the session. */
+export const isJob = ({ tasks, each }: SubagentRequest): boolean => Boolean(tasks ?? each);

@@ -5,11 +5,20 @@ import { type Note, note } from "../protocol/notes.ts";
 import { MB, oneLine } from "../text/format.ts";
 import { nameKey } from "../text/names.ts";
 import { Refusal } from "../util/errors.ts";
-import { CALL_KEYS, SHAPE, type SubagentRequest, TASK_KEYS, type TaskRequest } from "./request.ts";
+import { ITEM, itemInFolder, itemInText } from "./items.ts";
+import {
+  CALL_KEYS,
+  isJob,
+  SHAPE,
+  type SubagentRequest,
+  TASK_KEYS,
+  type TaskRequest,
+} from "./request.ts";
 
 const MAX_TASKS = 1000;
+export const MAX_LISTED_ITEMS = 10_000;
 const MAX_INPUT_BYTES = 16 * MB;
-const ITEM = "{item}";
+const MAX_LISTED_INPUT_BYTES = 160 * MB;
 /** Unknown parameters with such names ask for a restriction, which must not be dropped. */
 const RESTRICTION =
   /readonly|tool|sandbox|permission|deny|allow|exclude|turns|steps|budget|cost|maxtokens|timeout|network|dryrun|isolat/;
@@ -18,16 +27,28 @@ const LIBERTY = /^(allow|(can|use|enable)?(network|internet|tools|write|edit|she
 
 /** A task with the options of its call filled in. */
 export type Task = TaskRequest &
-  Pick<SubagentRequest, "fork" | "background" | "cleanup" | "attachments" | "race" | "branch"> & {
-    /** With `each`, the item that is to join the context. */
+  Pick<
+    SubagentRequest,
+    "fork" | "background" | "cleanup" | "attachments" | "race" | "eachFrom" | "branch"
+  > & {
+    /** With `each`. Commands and patterns get it when the task is planned. */
     item?: string;
+    /** The item, if the words of the task have no place for it. It then joins the context. */
+    unplacedItem?: string;
+    /** `resume` takes it up. */
+    isResumed?: boolean;
+    /** It is resumed with nothing new to tell the child, so an answer that it has given still stands. */
+    isUnchanged?: boolean;
     /** Its model is one to switch to, so no other may stand in for it. */
     switchesModel?: boolean;
     /** It is a task of a job, and no single run. */
     isOfJob?: boolean;
   };
 
-function checkShape({ agent, tasks, each, race, chain }: SubagentRequest): void {
+function checkShape(request: SubagentRequest): void {
+  const { agent, tasks, each, eachFrom, race, chain } = request;
+  if ("after" in request)
+    throw new Refusal("after belongs in one of the tasks, and names the labels of others.");
   if (race && chain)
     throw new Refusal(
       "race and chain do not go together: rivals run side by side, and steps in order.",
@@ -37,9 +58,9 @@ function checkShape({ agent, tasks, each, race, chain }: SubagentRequest): void 
   if (!agent && !tasks) throw new Refusal(`No agent was named. ${SHAPE}`);
 
   const amount = (tasks ?? each ?? []).length;
-  if (amount > MAX_TASKS) {
+  if (amount > MAX_TASKS && !eachFrom) {
     throw new Refusal(
-      `${amount} ${each ? "items" : "tasks"} are over the limit of ${MAX_TASKS} a call. Split them up.`,
+      `${amount} ${each ? "items" : "tasks"} are over the limit of ${MAX_TASKS} a call. ${each ? "eachFrom takes more" : "Split them up"}.`,
     );
   }
   const blank = each?.findIndex((item) => !item.trim()) ?? -1;
@@ -48,24 +69,29 @@ function checkShape({ agent, tasks, each, race, chain }: SubagentRequest): void 
 
 function checkSize({
   task = "",
-  context,
+  context = "",
+  eachFrom,
   tasks = [],
   each = [],
   attachments = [],
 }: SubagentRequest): void {
   const bytesOf = (text = ""): number => Buffer.byteLength(text);
-  const places = task.split(ITEM).length - 1;
+  const withItem = (text: string, item: string): number =>
+    text.includes(ITEM) ? bytesOf(text) + (text.split(ITEM).length - 1) * bytesOf(item) : 0;
+  const limit = eachFrom ? MAX_LISTED_INPUT_BYTES : MAX_INPUT_BYTES;
   const sizes = [
     bytesOf(context) + bytesOf(task),
     ...tasks.map((item) => bytesOf(item.task) + bytesOf(item.context)),
-    ...each.map((item) => (places > 0 ? bytesOf(task) + places * bytesOf(item) : bytesOf(item))),
+    ...each.map((item) => withItem(task, item) + withItem(context, item) || bytesOf(item)),
     ...attachments.map(({ content, encoding }) => Buffer.byteLength(content, encoding)),
   ];
 
   const bytes = sizes.reduce((sum, size) => sum + size);
-  if (bytes > MAX_INPUT_BYTES) {
+  if (bytes > limit) {
     const size = `Task, context and attachments come to ${(bytes / MB).toFixed(1)} MB`;
-    throw new Refusal(`${size}, over the limit of 16 MB a call. Pass file paths instead.`);
+    throw new Refusal(
+      `${size}, over the limit of ${limit / MB} MB a call. Pass file paths instead.`,
+    );
   }
 }
 
@@ -73,6 +99,17 @@ function checkNumbers({ maxCostUsd = 1, retries = 0 }: SubagentRequest | TaskReq
   if (!(maxCostUsd > 0)) throw new Refusal("maxCostUsd must be an amount in dollars, above 0.");
   if (!Number.isInteger(retries) || retries < 0 || retries > MAX_RETRIES) {
     throw new Refusal(`retries must be a whole number from 0 to ${MAX_RETRIES}.`);
+  }
+}
+
+function checkPauses(request: SubagentRequest): void {
+  for (const name of ["pilot", "maxFailures"] as const) {
+    const amount = request[name];
+    if (amount === undefined) continue;
+    if (!Number.isInteger(amount) || amount < 1)
+      throw new Refusal(`${name} must be a whole number of tasks, from 1 up.`);
+    if (!isJob(request))
+      throw new Refusal(`${name} pauses a job, so it needs tasks, each or eachFrom.`);
   }
 }
 
@@ -95,26 +132,32 @@ function checkRestrictions(request: SubagentRequest): void {
   );
 }
 
-function itemsOf({
-  agent = "",
-  task = "",
-  label,
-  tasks,
-  each,
-}: SubagentRequest): (TaskRequest & { item?: string })[] {
+function itemsOf(request: SubagentRequest): Task[] {
+  const { agent = "", task = "", context, cwd, label, tasks, each } = request;
   if (!each) return tasks ?? [{ agent, task, label }];
-  return each.map((item) =>
-    // A function, so that `$&` in the item stays text.
-    task.includes(ITEM)
-      ? { agent, label: item, task: task.replaceAll(ITEM, () => item) }
-      : { agent, label: item, task, item },
-  );
+  const hasPlace = task.includes(ITEM) || context?.includes(ITEM);
+  return each.map((item) => ({
+    agent,
+    label: item,
+    item,
+    unplacedItem: hasPlace ? undefined : item,
+    task: itemInText(task, item),
+    context: context && itemInText(context, item),
+    cwd: cwd && itemInFolder(cwd, item),
+  }));
+}
+
+/** An unknown key of a task must not pass for one of the fields that only we set. */
+function knownOptionsOf(task: TaskRequest): TaskRequest {
+  const known = Object.entries(task).filter(([key]) => TASK_KEYS.includes(key));
+  return Object.fromEntries(known) as TaskRequest;
 }
 
 export function tasksOf(request: SubagentRequest): Task[] {
   checkShape(request);
   checkSize(request);
   checkRestrictions(request);
+  checkPauses(request);
   for (const options of [request, ...(request.tasks ?? [])]) checkNumbers(options);
 
   const items = itemsOf(request);
@@ -126,17 +169,18 @@ export function tasksOf(request: SubagentRequest): Task[] {
   }
 
   // The call's own maxCostUsd is no default, but a budget for all.
-  const { label, tasks, each, chain, maxCostUsd, ...defaults } = request;
+  const { label, tasks, each, chain, maxCostUsd, pilot, maxFailures, ...defaults } = request;
   // These belong to the call, and no task can override them.
-  const { fork, background, cleanup, attachments, race, branch } = request;
+  const { fork, background, cleanup, attachments, race, eachFrom, branch } = request;
   return items.map((item) => ({
     ...defaults,
-    ...item,
+    ...(request.tasks ? knownOptionsOf(item) : item),
     fork,
     background,
     cleanup,
     attachments,
     race,
+    eachFrom,
     isOfJob: (tasks ?? each) !== undefined,
     branch,
   }));

@@ -69,7 +69,7 @@ export class Prestart {
 
   /** The review waits for a timer, so that runs which are starting take their spares first. */
   reviewSoon(): void {
-    const isIdle = !this.expectsWork && this.supervisor.live().length === 0;
+    const isIdle = !this.expectsWork && this.supervisor.liveCount === 0;
     if (isIdle && !this.context.drivers.hasSpares) return;
     this.timer ??= setTimeout(() => {
       this.timer = undefined;
@@ -86,7 +86,7 @@ export class Prestart {
       const underWay = this.supervisor
         .expectedChildren()
         .filter((child) => prestart || child.isUnderWay);
-      const isAtWork = !host.conversation.isIdle || this.supervisor.live().length > 0;
+      const isAtWork = !host.conversation.isIdle || this.supervisor.liveCount > 0;
       drivers.prestart([...underWay, ...ahead], isAtWork);
     } catch (error) {
       // A wrong prediction must cost only time: the call itself reports whatever is amiss.
@@ -134,7 +134,7 @@ export class Prestart {
     const forCalls = [...this.predictions.values()]
       .flat()
       .flatMap((predicted) => this.childFor(predicted, catalog));
-    const freeSlots = Math.min(maxConcurrent, maxChildren) - this.supervisor.live().length;
+    const freeSlots = Math.min(maxConcurrent, maxChildren) - this.supervisor.liveCount;
     return [...forQueue, ...forCalls.slice(0, Math.max(0, freeSlots))];
   }
 

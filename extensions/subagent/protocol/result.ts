@@ -122,8 +122,20 @@ export interface RunResult extends DeclaredResult {
 
 export type Tally = Partial<Record<Status, number>>;
 
+export const jobSummary = Type.Object({
+  id: Type.String(),
+  state: stringEnum(["running", "paused", "done"] as const),
+  counts: Type.Record(Type.String(), Type.Number(), { description: "Its tasks, by status" }),
+  reason: optionalText("Why it paused, or was cut off"),
+});
+
+export type JobSummary = Omit<Static<typeof jobSummary>, "counts"> & {
+  counts: Record<Status, number>;
+};
+
 export interface RunDetails {
   results: RunResult[];
+  job?: JobSummary;
   /** While a large call is at work, `results` has only a few of its runs, and this counts all. */
   tally?: Tally;
 }
@@ -135,6 +147,11 @@ export function tallyOf(runs: readonly { status: Status }[]): Tally {
   const tally: Tally = {};
   for (const { status } of runs) tally[status] = (tally[status] ?? 0) + 1;
   return tally;
+}
+
+export function withZeros(tally: Tally): Record<Status, number> {
+  const counts = STATUSES.map((status) => [status, tally[status] ?? 0]);
+  return Object.fromEntries(counts);
 }
 
 export const totalOf = (tally: Tally): number =>

@@ -1,9 +1,7 @@
-import { resolveTyped } from "../config/paths.ts";
 import { modelName } from "../host/models.ts";
 import type { Plan } from "../planning/plan.ts";
 import type { Task } from "../planning/tasks.ts";
 import { noUsage } from "../protocol/usage.ts";
-import type { Job, TaskRow } from "../store/job.ts";
 import { RECORD_VERSION, type RunRecord } from "../store/record.ts";
 import { firstBytes, KB, oneLine } from "../text/format.ts";
 
@@ -36,11 +34,9 @@ function queuedRecord(identity: Identity, task: Task, cwd: string): RunRecord {
   };
 }
 
-/** For a task that a crash left without a record. */
-export function unstartedRecord(job: Job, row: TaskRow, task: Task, workingDir: string): RunRecord {
-  const identity = { id: row.id, round: 1, job: job.name, askedAt: job.askedAt };
-  const record = queuedRecord(identity, task, resolveTyped(workingDir, task.cwd ?? "."));
-  return { ...record, setup: { ...record.setup, isolated: row.isolated } };
+/** Stands for a task of a job that has no run. */
+export function unstartedRecord(id: string, task: Task): RunRecord {
+  return queuedRecord({ id, round: 1 }, task, "");
 }
 
 /** The record of a queued run: a new one, or the next round of `earlier`. */

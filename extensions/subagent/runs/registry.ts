@@ -1,25 +1,19 @@
 // The runs of one pi session: gives them ids, and finds them again.
 
+import { basename } from "node:path";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Note } from "../protocol/notes.ts";
 import { resultsInEntry, runKey } from "../protocol/result.ts";
 import type { RunRecord } from "../store/record.ts";
 import { listSome, oneLine } from "../text/format.ts";
-import { findName, slug } from "../text/names.ts";
+import { findName } from "../text/names.ts";
 import { Refusal } from "../util/errors.ts";
-import { diskWarning, Run, type RunContext } from "./run.ts";
-
-/** The id and the folder of a new run. */
-export interface RunPlace {
-  id: string;
-  dir: string;
-  warnings: Note[];
-}
+import { Run, type RunContext } from "./run.ts";
+import { RunIds, type RunPlace } from "./run-ids.ts";
 
 export class Registry {
   private readonly runs = new Map<string, Run>();
   private readonly roundsById = new Map<string, Run[]>();
-  private readonly counters = new Map<string, number>();
+  readonly ids: RunIds;
   /** Ids on disk whose records are read only when somebody asks for old runs. */
   private unread: string[];
 
@@ -27,30 +21,35 @@ export class Registry {
     private readonly context: RunContext,
     parentEntries: SessionEntry[],
   ) {
-    this.unread = context.store.storedIds();
+    const stored = context.store.storedRuns();
+    this.unread = [...stored.keys()];
     // The transcript also knows the ids of runs whose files are gone.
-    for (const id of [
-      ...this.unread,
-      ...parentEntries.flatMap(resultsInEntry).map((result) => result.id),
-    ]) {
-      const [, stem = "", number = 0] = /^(.*)-(\d+)$/.exec(id.toLowerCase()) ?? [];
-      this.counters.set(stem, Math.max(Number(number), this.counters.get(stem) ?? 0));
-    }
+    const mentioned = parentEntries.flatMap(resultsInEntry).map(({ id }) => id);
+    this.ids = new RunIds(context.store, stored, mentioned);
   }
 
-  /** Picks the next id for a role, unless the `wanted` one is free, and makes its folder. */
-  allot(role: string, wanted?: string): RunPlace {
-    const { store } = this.context;
-    const stem = slug(role);
-    const number = (this.counters.get(stem.toLowerCase()) ?? 0) + 1;
-    if (!wanted) this.counters.set(stem.toLowerCase(), number);
-    const id = wanted ? slug(wanted) : `${stem}-${number}`;
-    try {
-      const dir = store.claim(id);
-      return dir ? { id, dir, warnings: [] } : this.allot(role);
-    } catch (error) {
-      return { id, dir: store.claimInScratch(id), warnings: [diskWarning(error)] };
+  /** The latest round of the run in this place, read afresh, as another pi may have gone on with it. */
+  open({ id, dir }: RunPlace): Run | undefined {
+    for (const { record } of this.context.store.readRounds(dir, id)) {
+      if (this.runs.has(runKey(record))) continue;
+      // What this session owes, it has loaded already.
+      this.add(record.delivery === "owed" ? { ...record, delivery: "skipped" } : record, dir);
     }
+    return this.rounds(id).at(-1);
+  }
+
+  /** Like `open`, but the run does not become one of this session's. */
+  peek(dir: string): Run | undefined {
+    const id = this.ids.of(dir);
+    const latest = this.context.store.readRounds(dir, id ?? basename(dir)).at(-1);
+    if (!latest) return undefined;
+    const own = id === undefined ? undefined : this.runs.get(runKey(latest.record));
+    return own ?? this.outside(latest.record, dir);
+  }
+
+  /** A run that this session neither lists nor hears from. */
+  outside(record: RunRecord, dir: string): Run {
+    return new Run(record, dir, { ...this.context, changed: () => {} });
   }
 
   add(record: RunRecord, dir: string): Run {
@@ -61,11 +60,13 @@ export class Registry {
     return run;
   }
 
-  /** Forgets a run that never started. */
-  withdraw(run: Run): void {
+  /** Forgets a round. Its files stay. */
+  forget(run: Run): void {
+    const { id } = run.record;
     this.runs.delete(runKey(run.record));
-    this.roundsById.delete(run.record.id);
-    run.onDisk(() => this.context.store.remove(run.dir));
+    const rest = this.rounds(id).filter((round) => round !== run);
+    if (rest.length > 0) this.roundsById.set(id, rest);
+    else this.roundsById.delete(id);
   }
 
   /** The runs whose question has had no answer. */

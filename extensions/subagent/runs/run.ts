@@ -36,7 +36,11 @@ export interface RunContext {
 export class Run {
   readonly ended: Promise<void>;
 
+  /** While it is queued, its row in the stored job says all that there is to say. */
+  isRow = false;
+
   private current: RunState;
+  private wasWithdrawn = false;
   private readonly ending = Promise.withResolvers<void>();
   private readonly stopper = new AbortController();
   private checkpoint: NodeJS.Timeout | undefined;
@@ -57,7 +61,12 @@ export class Run {
   }
 
   get live(): boolean {
-    return isLive(this.record);
+    return isLive(this.record) && !this.wasWithdrawn;
+  }
+
+  /** Its job paused before it began. It stays `queued`, but nothing will start it. */
+  get isWithdrawn(): boolean {
+    return this.wasWithdrawn;
   }
 
   /** The name under which this round's changes are stored. */
@@ -93,6 +102,7 @@ export class Run {
   }
 
   apply(event: RunEvent): void {
+    if (this.wasWithdrawn) return;
     const before = this.current;
     this.current = advance(before, event);
     if (this.current === before) return;
@@ -106,6 +116,18 @@ export class Run {
   /** Gives the run its verdict, unless it has one. */
   stop(status: Stop, reason: string): void {
     this.apply({ type: "stop", status, reason });
+  }
+
+  /** Ends a run of an earlier pi, unless it has ended. */
+  lose(reason: string): void {
+    this.stop("lost", reason);
+    this.apply({ type: "end", at: this.record.endedAt ?? this.record.createdAt });
+  }
+
+  withdraw(): void {
+    this.wasWithdrawn = true;
+    this.stopper.abort(DECIDED);
+    this.ending.resolve();
   }
 
   /** A fault in our own code must neither leave the run hanging nor go unmentioned. */
@@ -132,8 +154,7 @@ export class Run {
   save(): void {
     clearTimeout(this.checkpoint);
     this.checkpoint = undefined;
-    // Until it begins, its row in the stored job says all that there is to say.
-    if (this.record.status === "queued" && this.record.round === 1) return;
+    if (this.record.status === "queued" && this.isRow) return;
     // A live record ends at its last checkpoint, should it turn out lost.
     const record = this.live ? { ...snapshot(this.current), endedAt: Date.now() } : this.record;
     this.onDisk(() => this.context.store.save({ record, dir: this.dir }));

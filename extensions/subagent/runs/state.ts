@@ -43,6 +43,7 @@ export type Stop = Exclude<Ending, "completed" | "needs_input">;
 export type Amendment = Partial<
   Pick<
     RunRecord,
+    | "job"
     | "model"
     | "escalations"
     | "output"

@@ -7,8 +7,9 @@ import type { Budget } from "../runs/limits.ts";
 import { newRecord } from "../runs/new-record.ts";
 import { overlapWarnings } from "../runs/overlap.ts";
 import { Pipeline } from "../runs/pipeline.ts";
-import { Registry, type RunPlace } from "../runs/registry.ts";
-import { Run } from "../runs/run.ts";
+import { Registry } from "../runs/registry.ts";
+import type { Run } from "../runs/run.ts";
+import type { RunPlace } from "../runs/run-ids.ts";
 import type { RunEvent } from "../runs/state.ts";
 import type { Store } from "../store/store.ts";
 import { type Lane, Queue } from "./queue.ts";
@@ -21,6 +22,8 @@ export class Supervisor {
   readonly queue = new Queue();
   /** One for each live run, in the order that they were asked for. */
   private readonly pipelines = new Map<Run, Pipeline>();
+  /** Those that have a slot. There can be thousands of the others. */
+  private readonly atWork = new Set<Pipeline>();
   /** The runs that write in place, from the oldest that may overlap a live one. */
   private writersSinceRest: Run[] = [];
   private readonly observers = new Set<Observer>();
@@ -45,6 +48,16 @@ export class Supervisor {
     return [...this.pipelines.keys()];
   }
 
+  get liveCount(): number {
+    return this.pipelines.size;
+  }
+
+  /** The runs at work, and the queued ones whose plan is to count. */
+  countLive(counts: (plan: Plan) => boolean): number {
+    const all = [...this.pipelines.values()];
+    return all.filter((pipeline) => this.atWork.has(pipeline) || counts(pipeline.plan)).length;
+  }
+
   /** The plan of the run that has waited longest. */
   nextQueued(): Plan | undefined {
     for (const { run, plan } of this.pipelines.values()) {
@@ -55,47 +68,54 @@ export class Supervisor {
 
   /** The children for the runs that have begun and have none yet. */
   expectedChildren(): Expected[] {
-    return [...this.pipelines.values()].flatMap(({ expectedChild }) => expectedChild ?? []);
+    return [...this.atWork].flatMap(({ expectedChild }) => expectedChild ?? []);
   }
 
   /** Takes over what an earlier pi left of this session. */
   recover(): void {
     for (const { record, dir } of this.store.adoptOwed())
-      this.lose(this.registry.add(record, dir), "pi ended before this run did. send continues it.");
+      this.registry.add(record, dir).lose("pi ended before this run did. send continues it.");
   }
 
-  /** Ends a run of an earlier pi, unless it has ended. */
-  lose(run: Run, reason: string): void {
-    run.stop("lost", reason);
-    run.apply({ type: "end", at: run.record.endedAt ?? run.record.createdAt });
-  }
-
-  /** A queued run: a new one in this place, or the next round of this run. */
-  create(plan: Plan, job: string, from: RunPlace | Run): Run {
-    const earlier = from instanceof Run ? from : undefined;
-    const { id } = from instanceof Run ? from.record : from;
+  /** A queued run in this place: its first round, or its next. */
+  create(plan: Plan, place: RunPlace, { job, isRow }: { job?: string; isRow: boolean }): Run {
+    const { id, dir, warnings } = place;
     const rounds = this.registry.rounds(id);
-    const round = earlier ? this.store.claimRound(earlier) : 1;
+    const earlier = rounds.at(-1);
+    // Only one pi at a time runs a job, so its rounds need no claim.
+    const round =
+      earlier && !job ? this.store.claimRound(earlier) : (earlier?.record.round ?? 0) + 1;
     const askedAt = this.services.host.conversation.latestEntry;
 
     const record = newRecord(plan, { id, round, job, askedAt }, earlier?.record);
-    const run = this.registry.add(record, from.dir);
+    const run = this.registry.add(record, dir);
+    run.isRow = isRow;
     this.pipelines.set(run, new Pipeline(run, plan, this.services, rounds));
-    run.note(...plan.notes, ...(from instanceof Run ? [] : from.warnings));
+    run.note(...plan.notes, ...warnings);
     run.save();
     return run;
   }
 
-  /** Resolves when the run has ended, whether it got its slot or not. */
+  /** Takes back a run that has not begun, as if it had never been made. */
+  withdraw(run: Run): void {
+    this.pipelines.delete(run);
+    this.registry.forget(run);
+    run.withdraw();
+  }
+
+  /** Puts a run in line for a slot. There `admit` comes first, and may withdraw it. */
   perform(
     run: Run,
     assignment: Assignment,
-    { lane, budget }: { lane: Lane; budget?: Budget },
-  ): Promise<void> {
+    { lane, budget, admit }: { lane: Lane; budget?: Budget; admit(): Promise<void> },
+  ): void {
     this.queue.add(lane, async () => {
+      if (run.live) await admit();
       const pipeline = this.pipelines.get(run);
       if (!pipeline) return;
 
+      this.atWork.add(pipeline);
+      if (run.isRow) run.onDisk(() => this.store.restore(run.dir));
       run.apply({ type: "begin", at: Date.now() });
       this.noteWriter(run, pipeline.plan);
       await pipeline.perform(assignment, budget).catch((error) =>
@@ -105,9 +125,9 @@ export class Supervisor {
       );
       run.guarded(() => run.note(...overlapWarnings(run, this.writersSinceRest)));
       run.stop("failed", "A fault in pi-delegate: the run ended without a verdict.");
+      this.atWork.delete(pipeline);
       this.end(run);
     });
-    return run.ended;
   }
 
   stop(run: Run, reason: string): Promise<void> {

@@ -65,8 +65,9 @@ export class Session {
     const isCarried = this.engine !== undefined;
     if (!isCarried && !hasUnfinishedBusiness(this.host)) return;
 
-    const { engine } = await this.load();
+    const { runtime, engine } = await this.load();
     if (isCarried) return;
+    runtime.nameUnfinishedJobs(engine);
     for (const problem of engine.store.problems) void this.host.user.tell(problem, "warning");
   }
 
@@ -78,7 +79,7 @@ export class Session {
     state.engine ??= new runtime.Engine(state.host, this.options);
     const { engine } = state;
     state.hideWidget ??= runtime.showBackgroundRuns(engine);
-    await engine.recovered;
+    await engine.recovered();
     return { runtime, engine };
   }
 

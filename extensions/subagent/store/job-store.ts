@@ -1,115 +1,163 @@
-// The jobs of one pi session. The layout is described in docs/formats.md.
+// The files of a project's jobs. The layout is described in docs/formats.md.
 
+import { createHash } from "node:crypto";
 import * as fs from "node:fs";
-import { join } from "node:path";
+import { devNull } from "node:os";
+import { basename, dirname, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
-import { namesIn, owedDir } from "../config/paths.ts";
-import { slug } from "../text/names.ts";
+import type { z } from "zod";
+import { namesIn, unfinishedDir } from "../config/paths.ts";
 import { Failure } from "../util/errors.ts";
-import { type Job, jobSchema } from "./job.ts";
-import { isOtherLiveProcess, ownName } from "./owner.ts";
+import { type JobProgress, progressSchema, type StoredJob, storedJobSchema } from "./job.ts";
 
-const MARKER = /^(.+)\.job@(.+)$/;
+export const JOB_ID = /^job-(\d+)$/;
+const JOB_FILE = "job.json";
+const PROGRESS_FILE = "progress.json";
+/** Holds the latest job's number, so that the id of a deleted job never means another. */
+const COUNTER_FILE = "latest";
 
-const jobPath = (runsDir: string, name: string): string =>
-  join(runsDir, "jobs", `${slug(name)}.json`);
+const PRIVATE_DIR = { recursive: true, mode: 0o700 };
 
-export function readJob(runsDir: string, name: string): Job {
-  const path = jobPath(runsDir, name);
-  try {
-    return jobSchema.parse(JSON.parse(fs.readFileSync(path, "utf8")));
-  } catch (cause) {
-    const text = `${path} is missing, damaged or from a newer pi-delegate`;
-    throw new Failure("ERR_DELEGATE_STORE", text, { cause });
-  }
-}
-
-/** A job holds the text of its tasks, so it goes with the last of its runs. */
-export function removeJobWithoutRuns(runsDir: string, name: string): void {
-  // The file of a cut answer outlasts its run.
-  const isGone = (dir: string): boolean =>
-    !fs.existsSync(dir) || (namesIn(dir).length > 0 && namesIn(dir).every(isAnswerFile));
-  try {
-    const { tasks } = readJob(runsDir, name);
-    if (tasks.toReversed().every(({ id }) => isGone(join(runsDir, slug(id)))))
-      fs.rmSync(jobPath(runsDir, name));
-  } catch {
-    // What cannot be read is left alone.
-  }
-}
-
-export const isAnswerFile = (name: string): boolean => name.startsWith("answer-");
+const numberOf = (id: string): number => Number(JOB_ID.exec(id)?.[1] ?? 0);
 
 export class JobStore {
-  /** Those that the disk has not taken. */
-  private readonly unsaved = new Map<string, Job>();
+  /** The text of each file that the disk has not taken, by its path. */
+  private readonly unsaved = new Map<string, string>();
+  /** The folder of each job that this session began. */
+  private readonly own = new Map<string, string>();
+  private latestNumber = 0;
 
-  /** `lastingDir` is unset in a session that cannot be resumed. */
   constructor(
-    private readonly lastingDir: string | undefined,
-    private readonly scratchDir: () => string,
+    /** The project's jobs. A child that delegates sees none of them. */
+    private readonly projectDir: string | undefined,
+    /** Where new jobs go. It differs from the project's folder if the session does not last. */
+    private readonly dirForNew: () => string,
   ) {}
 
-  get(name: string): Job {
-    return this.unsaved.get(name) ?? readJob(this.dir, name);
-  }
+  /** Makes the folder of a new job. Its name is the job's id. */
+  allot(): string {
+    const counted = this.projectDir && this.textOf(join(this.projectDir, COUNTER_FILE));
+    this.latestNumber = Math.max(this.latestNumber, Number(counted) || 0) + 1;
+    const id = `job-${this.latestNumber}`;
 
-  /** A disk that fails is reported by the job's runs, which cannot be saved either. */
-  save(job: Job): void {
+    let dir = join(devNull, id);
     try {
-      fs.mkdirSync(join(this.dir, "jobs"), { recursive: true, mode: 0o700 });
-      const options = { mode: 0o600, fsync: false };
-      writeFileAtomic.sync(jobPath(this.dir, job.name), JSON.stringify(job), options);
-      this.unsaved.delete(job.name);
+      dir = join(this.dirForNew(), id);
+      if (fs.mkdirSync(dir, PRIVATE_DIR) === undefined) return this.allot();
     } catch {
-      this.unsaved.set(job.name, job);
+      // The job lives in memory. Its runs report the disk, as they cannot be saved either.
     }
+    this.write(join(dirname(dir), COUNTER_FILE), String(this.latestNumber));
+    this.own.set(id, dir);
+    return dir;
   }
 
-  removeIfUnused(name: string): void {
-    removeJobWithoutRuns(this.dir, name);
+  /** Undefined if there is no such job. */
+  dirOf(id: string): string | undefined {
+    const stored = this.projectDir && JOB_ID.test(id) ? join(this.projectDir, id) : undefined;
+    const dir = this.own.get(id) ?? stored;
+    return dir && this.holdsJob(dir) ? dir : undefined;
   }
 
-  /** Marks a job that has tasks without a record. Returns the function that takes the mark away. */
-  markUnfinished(name: string): () => void {
-    const marker = this.markerOf(name);
-    if (!this.lastingDir || this.unsaved.has(name)) return () => {};
+  /** Newest first. */
+  ids(): string[] {
+    const stored = this.projectDir ? namesIn(this.projectDir) : [];
+    return [...new Set([...this.own.keys(), ...stored])]
+      .filter((id) => JOB_ID.test(id))
+      .sort((a, b) => numberOf(b) - numberOf(a));
+  }
+
+  holdsJob(dir: string): boolean {
+    return this.unsaved.has(join(dir, JOB_FILE)) || fs.existsSync(join(dir, JOB_FILE));
+  }
+
+  /** A single run has its call in its own folder, in the same form. */
+  read(dir: string): StoredJob {
+    return this.parse(join(dir, JOB_FILE), storedJobSchema);
+  }
+
+  save(dir: string, job: StoredJob): void {
+    this.write(join(dir, JOB_FILE), JSON.stringify(job));
+  }
+
+  readProgress(dir: string): JobProgress {
+    return this.parse(join(dir, PROGRESS_FILE), progressSchema);
+  }
+
+  saveProgress(dir: string, progress: JobProgress): void {
+    this.write(join(dir, PROGRESS_FILE), JSON.stringify(progress));
+  }
+
+  /** The job that this job file began most recently. */
+  idOfFile(file: string): string | undefined {
+    const folders = [this.dirForNew(), this.projectDir ?? []].flat();
+    return folders.map((dir) => this.textOf(entryOfFile(dir, file))).find(Boolean);
+  }
+
+  noteFile(dir: string, file: string): void {
+    this.write(entryOfFile(dirname(dir), file), basename(dir));
+  }
+
+  /** Oldest first. */
+  unfinished(): string[] {
+    const marked = this.projectDir ? namesIn(unfinishedDir(this.projectDir)) : [];
+    return marked.sort((a, b) => numberOf(a) - numberOf(b));
+  }
+
+  markUnfinished(dir: string): void {
+    this.write(markerOf(dir), "");
+  }
+
+  markFinished(dir: string): void {
+    this.unsaved.delete(markerOf(dir));
     try {
-      fs.mkdirSync(owedDir(this.lastingDir), { recursive: true, mode: 0o700 });
-      fs.writeFileSync(marker, "", { mode: 0o600 });
+      fs.rmSync(markerOf(dir));
     } catch {
-      // As in `save`.
+      // It had no marker, or the next session names it once more.
     }
-    return () => {
-      if (fs.existsSync(marker)) fs.rmSync(marker);
-    };
   }
 
-  /** Calls back for each job that a dead pi left unfinished. The rename lets only one of two rivals win it. */
-  adoptUnfinished(markers: string[], finish: (name: string) => void): void {
-    for (const marker of markers) {
-      const [, name, owner = ""] = MARKER.exec(marker) ?? [];
-      if (!name || isOtherLiveProcess(owner)) continue;
-      try {
-        fs.renameSync(join(owedDir(this.dir), marker), this.markerOf(name));
-      } catch {
-        continue;
-      }
-      finish(name);
-      fs.rmSync(this.markerOf(name), { force: true });
-    }
+  remove(dir: string): void {
+    this.markFinished(dir);
+    for (const path of this.unsaved.keys()) if (dirname(path) === dir) this.unsaved.delete(path);
+    fs.rmSync(dir, { recursive: true, force: true });
   }
 
   /** Tries again to save what the disk has refused. */
   catchUp(): void {
-    for (const job of [...this.unsaved.values()]) this.save(job);
+    for (const [path, text] of [...this.unsaved]) this.write(path, text);
   }
 
-  private get dir(): string {
-    return this.lastingDir ?? this.scratchDir();
+  private write(path: string, text: string): void {
+    try {
+      fs.mkdirSync(dirname(path), PRIVATE_DIR);
+      writeFileAtomic.sync(path, text, { mode: 0o600, fsync: false });
+      this.unsaved.delete(path);
+    } catch {
+      this.unsaved.set(path, text);
+    }
   }
 
-  private markerOf(name: string): string {
-    return join(owedDir(this.lastingDir ?? ""), `${name}.job@${ownName()}`);
+  private textOf(path: string): string | undefined {
+    try {
+      return this.unsaved.get(path) ?? fs.readFileSync(path, "utf8");
+    } catch {
+      return undefined;
+    }
   }
+
+  private parse<Value>(path: string, schema: z.ZodType<Value>): Value {
+    try {
+      return schema.parse(JSON.parse(this.textOf(path) ?? ""));
+    } catch (cause) {
+      const text = `${path} is missing, damaged or from a newer pi-delegate`;
+      throw new Failure("ERR_DELEGATE_STORE", text, { cause });
+    }
+  }
+}
+
+const markerOf = (dir: string): string => join(unfinishedDir(dirname(dir)), basename(dir));
+
+function entryOfFile(jobsDir: string, file: string): string {
+  return join(jobsDir, "files", createHash("sha256").update(file).digest("hex").slice(0, 16));
 }

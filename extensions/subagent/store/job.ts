@@ -2,43 +2,56 @@
 // each task is in the records of its run.
 
 import { z } from "zod";
+import { STATUSES } from "../protocol/result.ts";
 import type { RunRecord } from "./record.ts";
 
 export const JOB_VERSION = 3;
 
 const rowSchema = z.object({
-  /** The id of its run. */
+  /** The name of its run's folder. */
   id: z.string(),
   /** The places of the tasks that must complete first. */
   after: z.array(z.int()).optional(),
   isolated: z.boolean().optional(),
+  /** Its job file has changed it since its run began. */
+  isReworded: z.boolean().optional(),
 });
 
-export const jobSchema = z.object({
+export const storedJobSchema = z.object({
   version: z.literal(JOB_VERSION),
-  /** The id that its first run got. */
-  name: z.string(),
-  /** The parameters of the call. */
+  /** The parameters of the call. With `eachFrom`, `each` has the items that it gave. */
   request: z.record(z.string(), z.unknown()),
   /** A row for each of the call's tasks, in their order. */
   tasks: z.array(rowSchema),
-  /** The entry of the parent's session that asked for it. */
-  askedAt: z.string().optional(),
-  /** What its budget had paid for when a question held its later tasks back. */
-  spentUsd: z.number().optional(),
-  /** The run that won its race. */
-  winner: z.string().optional(),
+  /** The session that began it. All its runs lie in that session's folder. */
+  session: z.string().optional(),
 });
 
-export type Job = z.infer<typeof jobSchema>;
-export type TaskRow = z.infer<typeof rowSchema>;
+/** What changes while a job runs. It is small, and so can be saved at each ending. */
+export const progressSchema = z.object({
+  label: z.string().optional(),
+  counts: z.partialRecord(z.enum(STATUSES), z.int()),
+  /** Why it paused, or was cut off. */
+  reason: z.string().optional(),
+  spentUsd: z.number(),
+  /** These were given to `resume`, and replace the call's. */
+  maxCostUsd: z.number().optional(),
+  model: z.string().optional(),
+  /** The folder name of the run that won its race. */
+  winner: z.string().optional(),
+  /** It was killed, so the tasks without a run count as killed too. */
+  isKilled: z.boolean().optional(),
+  /** How the runs ended that `cleanup: delete` has removed, by folder name. */
+  deleted: z.record(z.string(), z.enum(STATUSES)).optional(),
+});
 
-export const inOrder = (index: number): number[] | undefined =>
-  index > 0 ? [index - 1] : undefined;
+export type StoredJob = z.infer<typeof storedJobSchema>;
+export type TaskRow = z.infer<typeof rowSchema>;
+export type JobProgress = z.infer<typeof progressSchema>;
 
 /** Before version 3, a record held its own task, and the later steps of a chain that it had paused. */
-export function jobInOlderRecord(record: RunRecord): Job {
-  const { id, agent, task, label, cleanup, askedAt, laterSteps, setup } = record;
+export function jobInOlderRecord(record: RunRecord): StoredJob {
+  const { id, agent, task, label, cleanup, laterSteps, setup } = record;
   const { timeoutMs, maxCostUsd, retries, fallbackModels, apply, verify, outputSchema } = setup;
   const options = { timeoutMs, maxCostUsd, retries, fallbackModels, apply, verify, outputSchema };
   const { ids = [], request = {} } = laterSteps ?? {};
@@ -46,9 +59,10 @@ export function jobInOlderRecord(record: RunRecord): Job {
 
   return {
     version: JOB_VERSION,
-    name: id,
     request: { ...request, cleanup, tasks: [{ agent, task, label, ...options }, ...later] },
-    tasks: [id, ...ids].map((run, index) => ({ id: run, after: inOrder(index) })),
-    askedAt,
+    tasks: [id, ...ids].map((run, index) => ({
+      id: run,
+      after: index > 0 ? [index - 1] : undefined,
+    })),
   };
 }

@@ -30,7 +30,7 @@ export const recordSchema = z.object({
   version: z.literal([1, 2, RECORD_VERSION]),
   id: z.string(),
   round: z.int(),
-  /** The name of the job that has its task. Absent before version 3. */
+  /** The id of its job. A single run has none, and nor has any run before version 3. */
   job: z.string().optional(),
   agent: z.string(),
   label: z.string().optional(),

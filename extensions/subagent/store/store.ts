@@ -2,20 +2,22 @@
 
 import * as fs from "node:fs";
 import { devNull, tmpdir } from "node:os";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, relative, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { onExit } from "signal-exit";
-import writeFileAtomic from "write-file-atomic";
-import { namesIn, owedDir } from "../config/paths.ts";
+import { allRunsDir, namesIn, owedDir } from "../config/paths.ts";
 import { isLive, runKey } from "../protocol/result.ts";
-import { slug } from "../text/names.ts";
-import { isAnswerFile, JobStore, readJob } from "./job-store.ts";
+import { messageOf } from "../text/format.ts";
+import { JobStore } from "./job-store.ts";
 import { isOtherLiveProcess, NOBODY, ownName } from "./owner.ts";
-import { RECORD_VERSION, type RunRecord, recordSchema } from "./record.ts";
+import type { RunRecord } from "./record.ts";
+import { readRecord, writeRecord } from "./record-file.ts";
 import { Transcript, transcriptPath } from "./transcript.ts";
 
 const PRIVATE_DIR = { recursive: true, mode: 0o700 };
 const PRIVATE_FILE = { mode: 0o600 };
+
+const isAnswerFile = (name: string): boolean => name.startsWith("answer-");
 
 export interface Stored {
   record: RunRecord;
@@ -28,7 +30,8 @@ export class Store {
   readonly jobs: JobStore;
   private scratch: string | undefined;
   private cancelExitHook: (() => void) | undefined;
-  private readonly copiedJobs = new Set<string>();
+  /** The runs of jobs that other sessions began: the folder of each, by its id in this session. */
+  private readonly borrowed = new Map<string, string>();
   private readonly marked = new Set<string>();
   private readonly unsaved = new Map<string, Stored>();
   /** The folders of runs that were deleted. Their records live on in memory, and can still change. */
@@ -40,8 +43,16 @@ export class Store {
   };
 
   /** Without a root, files go to a temporary folder that lasts as long as the session. */
-  constructor(private readonly root: string | undefined) {
-    this.jobs = new JobStore(root, () => this.scratchDir());
+  constructor(
+    private readonly root: string | undefined,
+    projectJobs: string | undefined,
+  ) {
+    this.jobs = new JobStore(projectJobs, () => (root && projectJobs) || join(this.dir, "jobs"));
+  }
+
+  /** Where this session's new runs go. */
+  get dir(): string {
+    return this.root ?? this.scratchDir();
   }
 
   get isLasting(): boolean {
@@ -58,11 +69,17 @@ export class Store {
   }
 
   /** Makes the folder of a new run. Undefined if the id is taken, as by another pi on the same session. */
-  claim(id: string, root = this.root ?? this.scratchDir()): string | undefined {
+  claim(id: string, root = this.dir): string | undefined {
     const dir = join(root, id);
     if (fs.mkdirSync(dir, PRIVATE_DIR) === undefined) return undefined;
     this.removed.delete(dir);
     return dir;
+  }
+
+  /** Makes sure of the folder of a job's task. It was empty, or deleted, and may be gone. */
+  restore(dir: string): void {
+    fs.mkdirSync(dir, PRIVATE_DIR);
+    this.removed.delete(dir);
   }
 
   claimInScratch(id: string): string {
@@ -74,8 +91,41 @@ export class Store {
     }
   }
 
-  storedIds(): string[] {
-    return this.root ? this.list(this.root).filter((name) => /-\d+$/.test(name)) : [];
+  /** The folder of each run of this session, by id. */
+  storedRuns(): Map<string, string> {
+    const { root } = this;
+    if (!root) return new Map();
+    const ids = this.list(root).filter((name) => /-\d+$/.test(name));
+    for (const id of ids) {
+      const path = join(root, id);
+      if (fs.lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink())
+        this.borrowed.set(id, resolve(root, fs.readlinkSync(path)));
+    }
+    return new Map(ids.map((id) => [id, this.dirOf(id)]));
+  }
+
+  /** Gives a run in another session's folder an id in this one. False if that id is taken. */
+  borrow(dir: string, id: string): boolean {
+    try {
+      if (this.root) {
+        fs.mkdirSync(this.root, PRIVATE_DIR);
+        fs.symlinkSync(relative(this.root, dir), join(this.root, id));
+      }
+    } catch (error) {
+      // On a disk that takes nothing, the id lasts as long as this pi.
+      if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
+    }
+    this.borrowed.set(id, dir);
+    return true;
+  }
+
+  private dirOf(id: string): string {
+    return this.borrowed.get(id) ?? join(this.root ?? "", id);
+  }
+
+  /** Whether a later pi can find the run in this folder. */
+  outlastsSession(dir: string): boolean {
+    return dirname(dir) === this.root || dirname(dirname(dir)) === allRunsDir();
   }
 
   transcriptOf({ record, dir }: Stored): Transcript {
@@ -116,7 +166,7 @@ export class Store {
       const round = Number(/^claim-(\d+)$/.exec(name)?.[1]);
       if (!(round < record.round) || !isOtherLiveProcess(fs.readlinkSync(join(dir, name))))
         return false;
-      const stored = this.read(record.id, `record-${round}.json`);
+      const stored = this.read(dir, `record-${round}.json`, record.id);
       return !stored || isLive(stored.record);
     };
     while (record.round > 1 && this.list(dir).some(isBusyElsewhere))
@@ -133,19 +183,13 @@ export class Store {
       recursive: true,
       filter: (path) => !/^claim-\d+$/.test(basename(path)),
     });
-    const records = this.readRounds(id).map(({ record }) => adapt(record));
-    for (const record of records) this.save({ record, dir });
-    const job = records.at(-1)?.job;
-    if (job !== undefined && !this.copiedJobs.has(job)) {
-      this.copiedJobs.add(job);
-      this.jobs.save(readJob(dirname(source), job));
-    }
+    for (const { record } of this.readRounds(dir, id)) this.save({ record: adapt(record), dir });
   }
 
   /** A record that the disk refuses is tried again after the next one that it takes, and at the end. */
   save(stored: Stored): void {
     if (this.removed.has(stored.dir)) return;
-    const key = runKey(stored.record);
+    const key = join(stored.dir, String(stored.record.round));
     this.unsaved.set(key, stored);
     this.write(stored);
     this.unsaved.delete(key);
@@ -166,8 +210,13 @@ export class Store {
   }
 
   private write({ record, dir }: Stored): void {
-    // Nothing can resume from a temporary folder.
-    if (!this.root || dir !== join(this.root, record.id)) return;
+    if (!this.outlastsSession(dir)) return;
+    // Only the session that knows a run by this id can owe its result.
+    if (!this.root || dir !== this.dirOf(record.id)) {
+      writeRecord(dir, record);
+      return;
+    }
+
     const key = runKey(record);
     const marker = join(owedDir(this.root), `${key}@${ownName()}`);
     if (record.delivery === "owed" && !this.marked.has(key)) {
@@ -175,9 +224,7 @@ export class Store {
       fs.writeFileSync(marker, "", PRIVATE_FILE);
       this.marked.add(key);
     }
-    // No fsync: it would cost each run milliseconds, and only matters when the machine itself goes down.
-    const options = { ...PRIVATE_FILE, fsync: false };
-    writeFileAtomic.sync(join(dir, `record-${record.round}.json`), JSON.stringify(record), options);
+    writeRecord(dir, record);
     if (record.delivery !== "owed" && this.marked.delete(key)) fs.rmSync(marker, { force: true });
   }
 
@@ -187,9 +234,15 @@ export class Store {
     const folder = owedDir(this.root);
     return this.list(folder).flatMap((marker) => {
       const [, id = "", round = "", owner = ""] = /^(.+)\.(\d+)@(.+)$/.exec(marker) ?? [];
-      const stored = isOtherLiveProcess(owner) ? undefined : this.read(id, `record-${round}.json`);
+      if (isOtherLiveProcess(owner)) return [];
+      const stored = this.read(this.dirOf(id), `record-${round}.json`, id);
       if (!stored) return [];
       try {
+        // Another session has taken its job over.
+        if (stored.record.delivery !== "owed") {
+          fs.rmSync(join(folder, marker));
+          return [];
+        }
         fs.renameSync(join(folder, marker), join(folder, `${id}.${round}@${ownName()}`));
       } catch (error) {
         // On a read-only disk the result is still owed.
@@ -202,22 +255,12 @@ export class Store {
 
   /** The runs with this id that owe nothing. */
   readSettled(id: string): Stored[] {
-    return this.readRounds(id).filter(({ record }) => record.delivery !== "owed");
-  }
-
-  /** The folder of a run that was asked for, and never got as far as a record. */
-  unusedDir(id: string): string | undefined {
-    const dir = join(this.root ?? "", slug(id));
-    const isUsed = (name: string): boolean => name.startsWith("record-") || isAnswerFile(name);
-    return fs.existsSync(dir) && !this.list(dir).some(isUsed) ? dir : undefined;
-  }
-
-  markers(): string[] {
-    return this.root ? this.list(owedDir(this.root)) : [];
+    return this.readRounds(this.dirOf(id), id).filter(({ record }) => record.delivery !== "owed");
   }
 
   isHeldElsewhere(id: string): boolean {
-    return this.markers().some(
+    const markers = this.root ? this.list(owedDir(this.root)) : [];
+    return markers.some(
       (marker) => marker.startsWith(`${id}.`) && isOtherLiveProcess(marker.split("@")[1] ?? ""),
     );
   }
@@ -277,27 +320,21 @@ export class Store {
     }
   }
 
-  private readRounds(id: string): Stored[] {
-    const names = this.root ? this.list(join(this.root, id)) : [];
-    return names
+  /** The rounds in this folder, oldest first, under the id that they are to have here. */
+  readRounds(dir: string, id: string): Stored[] {
+    return this.list(dir)
       .filter((name) => /^record-\d+\.json$/.test(name))
-      .flatMap((name) => this.read(id, name) ?? []);
+      .flatMap((name) => this.read(dir, name, id) ?? [])
+      .sort((a, b) => a.record.round - b.record.round);
   }
 
-  private read(id: string, name: string): Stored | undefined {
-    const dir = join(this.root ?? "", id);
-    const path = join(dir, name);
-    if (!fs.existsSync(path)) return undefined;
-    let cause = "is damaged";
+  private read(dir: string, name: string, id: string): Stored | undefined {
     try {
-      const data = JSON.parse(fs.readFileSync(path, "utf8"));
-      if (data.version > RECORD_VERSION) cause = "was written by a newer version of pi-delegate";
-      const record = recordSchema.parse(data);
-      if (record.id === id) return { record, dir };
-    } catch {
-      // Reported below.
+      const record = readRecord(join(dir, name));
+      return record && { record: { ...record, id }, dir };
+    } catch (error) {
+      this.problems.add(messageOf(error));
+      return undefined;
     }
-    this.problems.add(`The record of ${id} ${cause}, and was left alone: ${path}`);
-    return undefined;
   }
 }

@@ -3,7 +3,9 @@
 import { applyChanges, diffOf, discardChanges, undoChanges } from "../actions/changes.ts";
 import { findRun, kill, send, wait } from "../actions/control.ts";
 import { DEFAULT_LOG_LIMIT, describeRun, logOf } from "../actions/inspection.ts";
+import { describeJob, jobNamed } from "../actions/jobs.ts";
 import { listRuns } from "../actions/list.ts";
+import { resume } from "../actions/resume.ts";
 import { type ActionResult, type Caller, textOnly } from "../actions/waiting.ts";
 import { paragraphs } from "../briefing/prompt.ts";
 import { loadCatalog, usableRoles } from "../config/catalog.ts";
@@ -46,8 +48,10 @@ export const ACTIONS: Record<ControlRequest["action"], Action> = {
   },
   info: {
     takes: ["target"],
-    does: "Status, times, usage and files",
+    does: "Status, times, usage and files; of a job, its tasks and the causes of its failures",
     run: (engine, { target }) => {
+      const job = jobNamed(engine, target);
+      if (job) return inspected(describeJob(engine, job, true), job.runs());
       const run = findRun(engine, target);
       return inspected(describeRun(engine, run), [run]);
     },
@@ -62,6 +66,12 @@ export const ACTIONS: Record<ControlRequest["action"], Action> = {
   },
   send: SEND,
   steer: SEND,
+  resume: {
+    takes: ["target", "message", "model", "maxCostUsd", "background"],
+    does: "Goes on with all of a job that has not completed. maxCostUsd is its new total budget",
+    run: (engine, { action, target, ...options }, caller) =>
+      resume(engine, target, options, caller),
+  },
   kill: {
     takes: ["target", "message"],
     does: "Stops it, or all. The message is recorded as the reason",

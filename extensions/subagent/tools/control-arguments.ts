@@ -16,6 +16,8 @@ import type { ControlRequest } from "./declarations.ts";
 const MENDERS: Record<string, (given: unknown) => unknown> = {
   action: asWord,
   target: (given) => String(given).trim(),
+  maxCostUsd: Number,
+  background: (given) => asWord(given) === "true",
   model: (given) => asText(given).trim(),
   paths: (given) => [fromJson(given)].flat().map(asText),
 };
@@ -29,9 +31,10 @@ export function mendControlArguments(given: unknown): ControlRequest {
     );
   }
 
-  // No argument of this tool can be 0 or false, so these too mean unset.
+  // Only `background` of a resume can be 0 or false, so for the rest these too mean unset.
+  const mayBeFalse = asWord(fields.action) === "resume" ? "background" : undefined;
   const mended = Object.entries(fields)
-    .filter(([, value]) => value !== 0 && value !== false)
+    .filter(([key, value]) => key === mayBeFalse || (value !== 0 && value !== false))
     .map(([typed, value]) => {
       const ours = Object.keys(MENDERS).find((name) => spelling(name) === spelling(typed));
       const name = ours && !(ours in fields) ? ours : typed;

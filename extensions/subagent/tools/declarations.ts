@@ -1,7 +1,7 @@
 // What the model is told about the two tools, beside the schema in planning/request.ts.
 
 import { type Static, Type } from "typebox";
-import { declaredResult } from "../protocol/result.ts";
+import { declaredResult, jobSummary } from "../protocol/result.ts";
 import { optionalText, stringEnum } from "../protocol/schema-fields.ts";
 
 export const SUBAGENT_DESCRIPTION = `Hand a task to a subagent and get its answer. Delegate when it pays: wide searches, independent work, a fresh review. Do small things yourself.
@@ -9,7 +9,10 @@ It cannot see this conversation: put the diff or plan in context. Isolate parall
 The call blocks unless background is set. Never poll: background results come to you.`;
 
 /** For codemode scripts. It is not sent to the model. */
-export const subagentOutput = Type.Object({ results: Type.Array(declaredResult) });
+export const subagentOutput = Type.Object({
+  results: Type.Array(declaredResult),
+  job: Type.Optional(jobSummary),
+});
 
 export const subagentsParameters = Type.Object({
   action: stringEnum([
@@ -18,6 +21,7 @@ export const subagentsParameters = Type.Object({
     "log",
     "send",
     "steer",
+    "resume",
     "kill",
     "wait",
     "roles",
@@ -27,13 +31,15 @@ export const subagentsParameters = Type.Object({
     "discard",
     "help",
   ]),
-  target: optionalText("Run id or label; all for kill and wait"),
+  target: optionalText("Run or job id, or label; all for kill and wait"),
   message: optionalText(),
 });
 
 /** The later arguments are not declared. `tools/actions.ts` says which actions take them. */
 export type ControlRequest = Static<typeof subagentsParameters> & {
   model?: string;
+  maxCostUsd?: number;
+  background?: boolean;
   paths?: string[];
 };
 

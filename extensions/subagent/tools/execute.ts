@@ -5,7 +5,7 @@ import { delegate } from "../actions/delegate.ts";
 import type { ActionResult, Caller } from "../actions/waiting.ts";
 import type { Engine } from "../engine/engine.ts";
 import type { SubagentRequest } from "../planning/request.ts";
-import { describeTally, type RunDetails, type RunResult } from "../protocol/result.ts";
+import { describeTally, type RunDetails } from "../protocol/result.ts";
 import { act } from "./actions.ts";
 import type { ControlRequest } from "./declarations.ts";
 
@@ -17,15 +17,12 @@ export interface ToolCallContext {
   onUpdate: AgentToolUpdateCallback<RunDetails> | undefined;
 }
 
-function textResult(text: string, results: RunResult[]): ToolResult {
-  return { content: [{ type: "text", text }], details: { results } };
-}
-
-function toolResult({ text, results, isError }: ActionResult): ToolResult {
-  if (results.length === 0) return textResult(text, results);
+function toolResult({ text, results, job, isError }: ActionResult): ToolResult {
+  const details = job ? { results, job } : { results };
+  const result: ToolResult = { content: [{ type: "text", text }], details };
+  if (results.length === 0) return result;
   // Through JSON, as a script must get plain data, without `undefined`.
-  const structuredContent = JSON.parse(JSON.stringify({ results }));
-  return { ...textResult(text, results), structuredContent, isError };
+  return { ...result, structuredContent: JSON.parse(JSON.stringify(details)), isError };
 }
 
 function callerOf({ id, signal, onUpdate }: ToolCallContext): Caller {
