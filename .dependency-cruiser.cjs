@@ -56,6 +56,7 @@ module.exports = {
         pathNot: [
           anyOf(["child", "protocol", "pi-internals", "text", "util"]),
           `${ROOT}host/mcp.ts`,
+          `${ROOT}process/groups.ts`,
         ],
       },
     ),

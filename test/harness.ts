@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test as base, expect } from "vitest";
+import { system } from "../extensions/subagent/process/system.ts";
 import { until } from "./rig/until.ts";
 import { World } from "./rig/world.ts";
 
@@ -36,7 +37,14 @@ export function needs(skip, program, ...args) {
   );
 }
 
-export const needsSandbox = (skip) => needs(skip, "bwrap", "--dev-bind", "/", "/", "true");
+/** False on a Mac, and under `npm run test:macos`. */
+export const IS_LINUX = system().name === "Linux";
+export const needsLinux = (skip) => skip(!IS_LINUX, "needs Linux");
+
+export function needsSandbox(skip) {
+  needsLinux(skip);
+  needs(skip, "bwrap", "--dev-bind", "/", "/", "true");
+}
 
 /** For tests that hold with or without bubblewrap: drops the line that says it is missing. */
 export const apartFromSandbox = (text) => text.replace(/^(Problems\n- )?No sandbox.*\n?/m, "");

@@ -12,7 +12,9 @@ import {
   commitAll,
   expect,
   gate,
+  IS_LINUX,
   needs,
+  needsLinux,
   needsSandbox,
   piPids,
   steps,
@@ -23,6 +25,8 @@ import {
 import { modelEntry } from "../rig/world.ts";
 
 const QUIET = "</dev/null >/dev/null 2>&1";
+/** A Mac has no such program, and does not find its own programs once they have left their group. */
+const SETSID = IS_LINUX ? "setsid" : "";
 const worker = { agent: "worker", task: "top" };
 const SHARED_MASTER = "ssh: /tmp/control [mux]";
 
@@ -45,7 +49,7 @@ function daemonsOf(world, onTestFinished) {
     isAlive,
     /** A command that leaves a daemon which sets its title and ignores SIGTERM. */
     start: (name, title = name) =>
-      `setsid ${perl(name, title, '$SIG{TERM} = "IGNORE";')} ${QUIET} & ${written(name)}`,
+      `${SETSID} ${perl(name, title, '$SIG{TERM} = "IGNORE";')} ${QUIET} & ${written(name)}`,
     async meet(...names) {
       for (const name of names) {
         const pid = () => existsSync(file(name)) && Number(readFileSync(file(name), "utf8"));
@@ -68,10 +72,11 @@ function leaving(command) {
   return { ran, answer, script };
 }
 
-describe.skipIf(process.platform !== "linux")("clean-up", () => {
+describe("clean-up", () => {
   test.for(["a normal end", "an abort", "SIGKILL of pi"])(
     "spares tmux and what the user runs in it, after %s",
     async (how, { world, skip, onTestFinished }) => {
+      needsLinux(skip);
       needs(skip, "tmux", "-V");
       const daemons = daemonsOf(world, onTestFinished);
       const socket = join(world.root, "tmux");
@@ -108,7 +113,7 @@ describe.skipIf(process.platform !== "linux")("clean-up", () => {
   ])(
     "at depth 2 ends a titled daemon and spares what the role keeps, after %s",
     async (how, { world, skip, onTestFinished }) => {
-      needs(skip, "prlimit", "--version");
+      if (IS_LINUX) needs(skip, "prlimit", "--version");
       const daemons = daemonsOf(world, onTestFinished);
       world.settings({ maxDepth: 2 });
       world.roles([{ name: "host", keepProcesses: ["dev-server --port=*"] }]);
@@ -173,34 +178,17 @@ describe.skipIf(process.platform !== "linux")("clean-up", () => {
     await daemons.gone("master");
   });
 
-  test("without /proc ends a background command, and leaves a stranger alone", async ({
-    world,
-    skip,
-    onTestFinished,
-  }) => {
-    needs(skip, "ps", "ax");
-    const daemons = daemonsOf(world, onTestFinished);
-    const stranger = spawn("sleep", ["120"], { env: world.env({ PI_DELEGATE_TAG: "another/1/" }) });
-    const child = leaving(`sleep 120 ${QUIET} & echo $! >${daemons.file("sleep")}`);
-    world.child = child.script;
-    const darwin = 'Object.defineProperty(process, "platform", { value: "darwin" });';
-    const pi = await world.start({ args: ["-e", world.extension("darwin", darwin)] });
-    const finish = await pi.begin(calling(["subagent", worker]));
-    await daemons.meet("sleep");
-    child.answer.open("done");
-
-    expect((await finish())[0].text).toContain("Stopped 1 leftover process: sleep.");
-    await daemons.gone("sleep");
-    expect(processInfo(stranger.pid)).toBeDefined();
-  });
-
   test("sends SIGKILL even if pi stalls through both grace periods", async ({ world }) => {
     const marks = { tag: `${world.root}/`, limit: "none" };
     const stubborn = spawn("sh", ["-c", 'trap "" TERM; echo ready; exec sleep 120'], {
-      env: world.env({ PI_DELEGATE_TAG: marks.tag }),
+      detached: true,
+      env: world.env(),
     });
     await once(stubborn.stdout, "data");
-    const ended = new Sweep({ marks, rules: [] }).endAll(100);
+    const groups = [
+      { id: stubborn.pid, tag: marks.tag, members: [processInfo(stubborn.pid).identity] },
+    ];
+    const ended = new Sweep({ marks, groups, rules: [] }).endAll(100);
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400);
     await ended;
     expect(processInfo(stubborn.pid)).toBeUndefined();

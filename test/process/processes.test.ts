@@ -9,6 +9,7 @@ import {
   expect,
   expectNoChildren,
   gate,
+  IS_LINUX,
   LONG_TIMEOUT_MS,
   needs,
   piPids,
@@ -17,7 +18,9 @@ import {
   until,
 } from "../harness.ts";
 
-const DAEMONS = `setsid bash -c 'trap "" TERM; exec sleep 600' >/dev/null 2>&1 & nohup sleep 600 >/dev/null 2>&1 &`;
+/** A Mac does not find its own programs once they have left their group. */
+const SETSID = IS_LINUX ? "setsid" : "";
+const DAEMONS = `${SETSID} bash -c 'trap "" TERM; exec sleep 600' >/dev/null 2>&1 & nohup sleep 600 >/dev/null 2>&1 &`;
 const STUBBORN = `trap "" TERM; env -i PI_WORLD=$PI_WORLD PIEX_SUBAGENT_DEPTH=1 sleep 600 & wait`;
 const sleepers = (world) => world.children().filter(({ name }) => name === "sleep");
 
@@ -123,13 +126,13 @@ describe.skipIf(process.platform !== "linux").concurrent("no process is left", (
   });
 });
 
-test.for(["a normal end", "SIGKILL of the parent"])(
+test.skipIf(process.platform !== "linux").for(["a normal end", "SIGKILL of the parent"])(
   "a daemon that wipes its environment is gone after %s",
   async (how, { world, skip }) => {
-    needs(skip, "prlimit", "--version");
+    if (IS_LINUX) needs(skip, "prlimit", "--version");
     const answer = gate();
     world.child = steps(
-      bash("setsid env -i PI_WORLD=$PI_WORLD PIEX_SUBAGENT_DEPTH=1 sleep 600 >/dev/null 2>&1 &"),
+      bash(`${SETSID} env -i PI_WORLD=$PI_WORLD PIEX_SUBAGENT_DEPTH=1 sleep 600 >/dev/null 2>&1 &`),
       answer,
     );
     const pi = await world.start();

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { withoutOverlays } from "../changes-kit.ts";
@@ -7,12 +8,17 @@ import {
   expect,
   filesBelow,
   git,
+  needs,
+  needsLinux,
   needsSandbox,
   steps,
   test,
   tool,
 } from "../harness.ts";
+import { ROOT } from "../rig/world.ts";
 
+/** The user `daemon`. Inside the sandbox, root's files would seem to belong to `nobody` anyway. */
+const SOME_USER = 1;
 const scout = { agent: "scout", task: "go" };
 
 test.for(["with", "without"])(
@@ -42,7 +48,9 @@ test.for(["with", "without"])(
 
 test("without a usable sandbox, /subagents and the result say so, and require refuses", async ({
   world,
+  skip,
 }) => {
+  needsLinux(skip);
   world.write(
     join(world.root, "bin/bwrap"),
     "#!/bin/sh\necho no user namespaces >&2; exit 1",
@@ -75,4 +83,28 @@ test("a read-only role in a worktree cannot change the repository's history", as
     /Deleted branch precious.*first commit/s,
   );
   expect(git(world.project, "branch")).toContain("precious");
+});
+
+test("ssh accepts root's settings inside the sandbox of another user", ({ world, skip }) => {
+  needsSandbox(skip);
+  needs(skip, "ssh", "-V");
+  world.write(join(world.home, ".ssh/config"), "Include more.d/*.conf", 0o600);
+  const more = world.write(join(world.home, ".ssh/more.d/a.conf"), "Include /etc/ssh/ssh_config");
+  // ssh looks for a relative path in the home of /etc/passwd, and so it is given the second file.
+  const script = `
+    import { spawnSync } from "node:child_process";
+    import { sandboxPrefix } from "${ROOT}/extensions/subagent/process/sandbox.ts";
+    if (process.getuid() === 0) [process.setgid, process.setuid].forEach((become) => become(${SOME_USER}));
+    for (const [program, ...args] of [["bwrap", "--dev-bind", "/", "/"], sandboxPrefix(["."])]) {
+      const { status, stderr } = spawnSync(program, [...args, "ssh", "-TG", "-F", "${more}", "host"]);
+      console.log(status, String(stderr).trim());
+    }`;
+  if (process.getuid() === 0) execFileSync("chown", ["-R", `${SOME_USER}`, world.root]);
+
+  const output = execFileSync(process.execPath, ["--input-type=module", "-e", script], {
+    cwd: world.project,
+    env: world.env({ NODE_OPTIONS: `--import=${import.meta.resolve("tsx")}` }),
+    encoding: "utf8",
+  });
+  expect(output).toBe("255 Bad owner or permissions on /etc/ssh/ssh_config\n0 \n");
 });

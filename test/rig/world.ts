@@ -15,6 +15,8 @@ import { delimiter, dirname, join, resolve } from "node:path";
 import { execa, type Options } from "execa";
 import { stringify } from "yaml";
 import type { Timings } from "../../extensions/subagent/config/timings.ts";
+import { listProcesses, withDescendants } from "../../extensions/subagent/process/process-table.ts";
+import { STAND_INS_VARIABLE } from "../../extensions/subagent/process/system.ts";
 import type { LocalPis } from "./local.ts";
 import { type Model, type ModelRequest, type Script, startModel } from "./model.ts";
 import { type DrivenPi, RpcPi } from "./rpc.ts";
@@ -27,6 +29,9 @@ export const PI =
 export const TIMED_ENTRY = join(import.meta.dirname, "timed-entry.ts");
 /** pi's compile caches live in the temporary folder. Sharing them saves every world a cold start. */
 export const SHARED_TMP = join(tmpdir(), `pi-delegate-rig-${process.getuid?.()}`);
+
+/** Set by `npm run test:macos`. */
+const STAND_INS = process.env[STAND_INS_VARIABLE];
 
 /** Every reply costs 1,000 input and 100 output tokens, which these prices make $0.02. */
 export function modelEntry(id: string, fields: object = {}): object {
@@ -165,6 +170,7 @@ export class World {
       LANG: "C.UTF-8",
       PI_WORLD: this.mark,
       ...(this.timings && { PI_WORLD_TIMINGS: JSON.stringify(this.timings) }),
+      ...(STAND_INS && { [STAND_INS_VARIABLE]: STAND_INS }),
       ...more,
     };
   }
@@ -215,7 +221,7 @@ export class World {
 
   /** The live processes that descend from this world, known by a random mark in their environment. */
   processes(): WorldProcess[] {
-    if (process.platform !== "linux") return [];
+    if (process.platform !== "linux") return this.processesByPs();
     return readdirSync("/proc").flatMap((pid) => {
       try {
         const environment = readFileSync(`/proc/${pid}/environ`, "latin1");
@@ -227,6 +233,21 @@ export class World {
       } catch {
         return [];
       }
+    });
+  }
+
+  /** A Mac hides the environment of its own programs, so those are found only below another. */
+  private processesByPs(): WorldProcess[] {
+    const all = listProcesses();
+    const found = withDescendants(all, (info) =>
+      info.environment().includes(`PI_WORLD=${this.mark}`),
+    );
+    return found.map(({ pid, name, environment }) => {
+      const isMarked = environment().includes("PI_WORLD=");
+      const depth = Number(
+        /PIEX_SUBAGENT_DEPTH=(\d+)/.exec(environment())?.[1] ?? (isMarked ? 0 : 1),
+      );
+      return { pid, name, depth };
     });
   }
 

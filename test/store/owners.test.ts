@@ -6,7 +6,18 @@ import { onTestFinished, vi } from "vitest";
 import { processInfo } from "../../extensions/subagent/process/process-table.ts";
 import { isAbandonedWorkspace, ownName, stateOf } from "../../extensions/subagent/store/owner.ts";
 import { answered, isolated, local, read, repository, tasksAreCommands } from "../changes-kit.ts";
-import { calling, expect, gate, needs, never, statuses, test, until } from "../harness.ts";
+import {
+  calling,
+  expect,
+  gate,
+  IS_LINUX,
+  needs,
+  needsLinux,
+  never,
+  statuses,
+  test,
+  until,
+} from "../harness.ts";
 import { RpcPi } from "../rig/rpc.ts";
 
 const CONTAINER = ["--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--die-with-parent"];
@@ -21,11 +32,11 @@ async function startInContainer(world, options = {}) {
 
 /** This process's name, with other values for some of its parts. */
 function ownerWith(...changed) {
-  const [pid, digests] = ownName().split(".");
+  const [pid, digests] = ownName().split(/(?<=[.-])/);
   const parts = ["start", "machine", "boot", "namespace"].map((part, index) =>
     changed.includes(part) ? "zzzz" : digests.slice(index * 4, index * 4 + 4),
   );
-  return `${pid}.${parts.join("")}`;
+  return `${pid}${parts.join("")}`;
 }
 
 test.for([
@@ -41,7 +52,7 @@ test.for([
 });
 
 test("owners in the form of earlier releases are understood, and unknown forms are left alone", () => {
-  const released = (pid) => processInfo(pid)?.identity ?? String(pid);
+  const released = (pid) => (IS_LINUX ? processInfo(pid).identity : String(pid));
   const owners = [released(process.pid), released(process.ppid), "4194305-1", "0", "nobody", "7~x"];
   expect(owners.map(stateOf)).toEqual(["self", "alive", "gone", "gone", "gone", "unseen"]);
   expect(isAbandonedWorkspace(`4194305-1_${crypto.randomUUID()}`)).toBe(true);
@@ -49,6 +60,7 @@ test("owners in the form of earlier releases are understood, and unknown forms a
 });
 
 test("a pi in a container leaves a live run on the host alone", async ({ world, skip }) => {
+  needsLinux(skip);
   needs(skip, "bwrap", ...CONTAINER, "true");
   repository(world);
   const mayAnswer = gate();
@@ -73,6 +85,7 @@ test("a run in a container is left alone until the container is killed, and then
   world,
   skip,
 }) => {
+  needsLinux(skip);
   needs(skip, "bwrap", ...CONTAINER, "true");
   repository(world);
   tasksAreCommands(world, () => never);

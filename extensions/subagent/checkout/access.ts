@@ -6,6 +6,7 @@ import { homedir } from "node:os";
 import { isWithin, ownFoldersIn } from "../config/paths.ts";
 import { REPOSITORY_VARIABLES, rawName, shownName } from "../git/git.ts";
 import type { Repository } from "../git/repository.ts";
+import { bubblewrap } from "../process/bubblewrap.ts";
 import type { Detour } from "../protocol/child-config.ts";
 import type { Checkout } from "./checkout.ts";
 import { historyMount } from "./git/copy-repositories.ts";
@@ -45,7 +46,7 @@ export function accessTo(
   const roots = [...copy.original.outerRoots, root];
   mkdirSync(historyMount(checkout), { recursive: true });
   const prefix = [
-    ...["bwrap", "--dev-bind", "/", "/"],
+    ...bubblewrap(),
     ...["--ro-bind", commonDir, commonDir],
     ...roots.flatMap((path) => [
       ...["--bind", checkout.folder, path],

@@ -16,27 +16,31 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { onDisk, shownName, splitNames } from "../git/git.ts";
+import { system, systemProgram } from "../process/system.ts";
 import { oneLine } from "../text/format.ts";
 import { debug } from "../util/debug.ts";
 import { Failure } from "../util/errors.ts";
 
-const IS_MAC = process.platform === "darwin";
 /** BSD's `find` may compare only whole seconds. */
-const FIND_PRECISION_MS = IS_MAC ? 1000 : 0;
+const BSD_FIND_PRECISION_MS = 1000;
 /** To look at this many entries takes less time than to start `find`. */
 const SMALL_FOLDER_ENTRIES = 500;
+
+const ON_A_MAC = { cp: "/bin/cp", find: "/usr/bin/find" };
 
 /** A live folder always has files that vanish, and may have some that are closed to the user. */
 const UNREADABLE =
   /Permission denied|Operation not permitted|No such file|Not a directory|is a socket/;
 
 async function runOnReadable(
-  program: string,
+  program: keyof typeof ON_A_MAC,
   args: string[],
   options: { cwd: string; writesTo?: string; signal?: AbortSignal },
 ): Promise<{ output: string; isWhole: boolean }> {
   debug("%s in %s", program, options.cwd);
-  const result = await execa(program, args, {
+  // Homebrew can put GNU's programs first in PATH, and their flags differ.
+  const path = system().hasApplePrograms ? systemProgram(ON_A_MAC[program]) : program;
+  const result = await execa(path, args, {
     cwd: options.cwd,
     cancelSignal: options.signal,
     env: { LC_ALL: "C" },
@@ -70,7 +74,7 @@ export async function copyAll(
   const copy = async (flags: string): Promise<boolean> =>
     (await runOnReadable("cp", [flags, ...paths, into], options)).isWhole;
   // GNU's cp clones wherever the disk can. A Mac's needs `-c`, which older ones refuse between two disks.
-  return IS_MAC ? copy("-ac").catch(() => copy("-af")) : copy("-a");
+  return system().hasApplePrograms ? copy("-ac").catch(() => copy("-af")) : copy("-a");
 }
 
 export function unlessUnreadable<Value>(read: () => Value): Value | undefined {
@@ -137,7 +141,7 @@ function listIfSmall(folder: string, search: ChangeSearch): string[] | undefined
 
 async function runFind(folder: string, search: ChangeSearch): Promise<string[]> {
   const { scratch, skipped, followed = [], signal } = search;
-  const since = search.since - FIND_PRECISION_MS;
+  const since = search.since - (system().hasApplePrograms ? BSD_FIND_PRECISION_MS : 0);
   const marker = join(scratch, `since-${randomUUID()}`);
   writeFileSync(marker, "");
   setTimes(marker, { atimeMs: since, mtimeMs: since });

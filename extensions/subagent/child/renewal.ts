@@ -1,5 +1,6 @@
 // Lets one process serve task after task. pi makes a new session, and runs the bridge afresh in it.
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
+import { reportGroups } from "../process/groups.ts";
 import type { Port } from "../protocol/channel.ts";
 import { SERVE_COMMAND } from "../protocol/requests.ts";
 import { Refusal } from "../util/errors.ts";
@@ -18,8 +19,11 @@ export interface ParentPort extends Port {
 
 export function connectOverIpc(isFirst: boolean): ParentPort {
   const leave = (): boolean => process.kill(process.pid, "SIGTERM");
-  if (isFirst) process.once("disconnect", leave);
-  if (isFirst && !process.connected) leave();
+  if (isFirst) {
+    process.once("disconnect", leave);
+    if (!process.connected) leave();
+    reportGroups((group) => process.send?.({ group }, () => {}));
+  }
 
   let receiver: ((message: unknown) => void) | undefined;
   return {

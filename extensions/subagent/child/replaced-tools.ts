@@ -66,7 +66,10 @@ export async function checkReplacedTools(
   const isSameFolder =
     !config.isIsolated || output.includes(`${statSync(config.cwd, { bigint: true }).ino} .`);
   if (output.includes("holds-42") && isSameFolder) return;
+  const cause = output.includes("sandbox_apply")
+    ? "its bash has a sandbox of its own, and sandbox-exec cannot nest. Deny bash to the role, or use one that is not read-only."
+    : oneLine(output, 300);
   throw new Refusal(
-    `An extension replaces bash, and ${bounds.join(" and ")} cannot hold through it, so the run was refused: ${oneLine(output, 300)}`,
+    `An extension replaces bash, and ${bounds.join(" and ")} cannot hold through it, so the run was refused: ${cause}`,
   );
 }

@@ -21,6 +21,8 @@ export interface Abilities {
   /** It cannot be given tools, and a tool list binds only what it asks permission for. */
   bringsOwnTools: boolean;
   alwaysReportsCost: boolean;
+  /** It starts each of its commands in a sandbox of its own. */
+  hasOwnSandbox?: boolean;
 }
 
 /** What is fixed when a child boots. All else can reach it later. */

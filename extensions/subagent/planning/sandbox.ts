@@ -3,6 +3,7 @@
 import { realpathSync } from "node:fs";
 import { isFolder, isWithin, repositoryAbove } from "../config/paths.ts";
 import { sandboxPrefix } from "../process/sandbox.ts";
+import { system } from "../process/system.ts";
 import type { Detour } from "../protocol/child-config.ts";
 import { inCheckout } from "../protocol/detours.ts";
 import { type Note, note } from "../protocol/notes.ts";
@@ -34,7 +35,7 @@ export async function chooseSandbox(
   if (!runsCommands(need, context) || !(readOnly || isIsolated))
     return { discardsWrites: false, notes: [] };
 
-  const { cannot } = drivers.abilities(role);
+  const { cannot, hasOwnSandbox } = drivers.abilities(role);
   const unreachable = cannot.beSandboxed && `the agent ${cannot.beSandboxed}`;
   // Any sandbox can forbid writes, but only bubblewrap can redirect a writer's to its checkout.
   const problem = unreachable || (await (readOnly ? sandbox.problem() : sandbox.bindProblem()));
@@ -48,6 +49,11 @@ export async function chooseSandbox(
     };
   }
   if (!readOnly) return { discardsWrites: false, notes: [] };
+  if (hasOwnSandbox && system().sandbox === "sandbox-exec") {
+    throw new Refusal(
+      `${role.name} cannot be read-only on macOS: it runs its commands in a sandbox of its own, and sandbox-exec cannot nest. Use a role without readOnly, with "isolation": "worktree" and "apply": false to keep its changes out of the tree.`,
+    );
+  }
 
   const guarded = permissions.guardedFolders.filter(isFolder);
   if (!isIsolated) {

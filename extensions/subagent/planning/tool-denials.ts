@@ -4,6 +4,7 @@ import { names as nameList } from "../config/fields.ts";
 import type { Role } from "../config/role.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Host } from "../host/host.ts";
+import { system } from "../process/system.ts";
 import { FILE_TOOLS, isWildcard } from "../protocol/tool-policy.ts";
 import { oneLine } from "../text/format.ts";
 import { nearMiss } from "../text/names.ts";
@@ -53,5 +54,5 @@ export function deniedByUser(
 
 /** Only bash runs in the sandbox, so powershell is denied too, except on Windows, which has no other shell. */
 export function deniedToReaders(): string[] {
-  return process.platform === "win32" ? ["edit", "write"] : ["edit", "write", "powershell"];
+  return system().isUnix ? ["edit", "write", "powershell"] : ["edit", "write"];
 }

@@ -6,8 +6,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { execa, type ResultPromise } from "execa";
 import type { Timings } from "../config/timings.ts";
 import type { Port } from "../protocol/channel.ts";
+import { isRecord } from "../text/calls.ts";
 import { inert, KB } from "../text/format.ts";
 import { debug, isDebugLine } from "../util/debug.ts";
+import type { Group } from "./groups.ts";
 import type { KeepPolicy, KeepRule } from "./keep-policy.ts";
 import { type Marks, type ProcessInfo, TAG_VARIABLE, withDescendants } from "./process-table.ts";
 import { type Scope, Sweep } from "./sweep.ts";
@@ -31,13 +33,11 @@ export interface Leftovers {
   confined: string[];
 }
 
-/** What a nested pi tells its parent, whose sweep reaches the same processes. */
-interface KeepMessage {
-  keepRule: KeepRule;
-}
+/** What a child tells its parent about its processes. A nested pi passes it up, as each sweep above reaches them too. */
+type ScopeMessage = { keepRule: KeepRule } | { group: Group };
 
-const isKeepMessage = (message: unknown): message is KeepMessage =>
-  typeof message === "object" && message !== null && "keepRule" in message;
+const isScopeMessage = (message: unknown): message is ScopeMessage =>
+  isRecord(message) && ("keepRule" in message || "group" in message);
 
 const namesOf = (infos: ProcessInfo[]): string[] => infos.map(({ name }) => inert(name));
 
@@ -79,13 +79,14 @@ export class ChildProcess {
       forceKillAfterDelay: false,
     });
     this.node = this.subprocess.nodeChildProcess;
-    this.scope = { marks, leader: this.pid, rules: [] };
+    this.scope = { marks, leader: this.pid, groups: [], rules: [] };
     this.sweep = new Sweep(this.scope);
 
     this.node.on("message", (message) => {
+      if (!isScopeMessage(message)) return;
+      if ("group" in message) this.record(message.group);
       // A child may set rules for the runs below it, but not for itself.
-      if (isKeepMessage(message) && message.keepRule.marks.tag !== marks.tag)
-        this.adopt(message.keepRule);
+      else if (message.keepRule.marks.tag !== marks.tag) this.adopt(message.keepRule);
     });
     this.node.once("exit", () => this.forgetLeader());
     this.readStderr();
@@ -111,7 +112,7 @@ export class ChildProcess {
       // A child that cannot be reached has exited, and that is what gets reported.
       send: (message) => node.connected && node.send(message, () => {}),
       listen: (receive) =>
-        node.on("message", (message) => isKeepMessage(message) || receive(message)),
+        node.on("message", (message) => isScopeMessage(message) || receive(message)),
     };
   }
 
@@ -218,10 +219,19 @@ export class ChildProcess {
     const { rules } = this.scope;
     const known = rules.findIndex(({ marks }) => marks.tag === rule.marks.tag);
     rules[known < 0 ? rules.length : known] = rule;
-    this.spawning.onScopeChange();
+    this.announce({ keepRule: rule });
+  }
 
+  private record(group: Group): void {
+    const others = this.scope.groups.filter(({ id }) => id !== group.id);
+    this.scope.groups = group.members.length > 0 ? [...others, group] : others;
+    this.announce({ group });
+  }
+
+  private announce(change: ScopeMessage): void {
+    this.spawning.onScopeChange();
     const isNested = process.env[TAG_VARIABLE] !== undefined && process.connected;
-    if (isNested) process.send?.({ keepRule: rule } satisfies KeepMessage, () => {});
+    if (isNested) process.send?.(change, () => {});
   }
 
   private forgetLeader(): void {

@@ -29,10 +29,13 @@ function matches(patterns: readonly string[], info: ProcessInfo): boolean {
 export function verdictOn(
   info: ProcessInfo,
   rules: readonly KeepRule[],
+  groupTag = "",
 ): "kept" | "confined" | undefined {
   // A tmux client has the same command as the server that it started.
   if (info.name === "tmux: client") return undefined;
-  const rule = rules.findLast(({ marks }, index) => index === 0 || carries(info, marks));
+  const rule = rules.findLast(
+    ({ marks }, index) => index === 0 || groupTag.startsWith(marks.tag) || carries(info, marks),
+  );
   if (!rule || !matches(rule.patterns, info)) return undefined;
   return rule.isConfined && !matches(RELAY_SERVERS, info) ? "confined" : "kept";
 }

@@ -3,6 +3,7 @@ import { accessSync, constants } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { execaSync } from "execa";
 import { type Marks, TAG_VARIABLE } from "./process-table.ts";
+import { system } from "./system.ts";
 
 /** Each depth marks another resource limit, so that a nested parent leaves its ancestors' marks in place. */
 const IDLE_LIMITS = ["locks", "rss", "rttime"];
@@ -38,7 +39,7 @@ export class Marker {
   /** Node cannot set a limit, so prlimit does, before the command can fork. Without it, the tag is the only mark. */
   withLimit(command: readonly string[], cwd: string, { limit }: Marks): readonly string[] {
     // A missing program is to be reported as such, and not as a failure of prlimit.
-    if (process.platform !== "linux" || !canRun(command[0] ?? "", cwd)) return command;
+    if (system().processes !== "/proc" || !canRun(command[0] ?? "", cwd)) return command;
 
     const args = [`--${IDLE_LIMITS[this.depth] ?? IDLE_LIMITS.at(-1)}=${limit}:`, "--"];
     this.canSetLimit ??= !execaSync("prlimit", [...args, "/bin/sh", "-c", ":"], {

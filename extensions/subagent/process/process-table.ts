@@ -2,6 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { basename } from "node:path";
+import { system, systemProgram } from "./system.ts";
 
 export const TAG_VARIABLE = "PI_DELEGATE_TAG";
 
@@ -40,8 +41,7 @@ function orElse<Value>(fallback: Value, read: () => Value): Value {
 const readProc = (pid: number, file: string): string =>
   orElse("", () => readFileSync(`/proc/${pid}/${file}`, "utf8"));
 
-/** Undefined for a process that is gone or a zombie, and where there is no /proc. */
-export function processInfo(pid: number): ProcessInfo | undefined {
+function readFromProc(pid: number): ProcessInfo | undefined {
   const [, name, rest] = /^\d+ \((.*)\) (.*)$/s.exec(readProc(pid, "stat")) ?? [];
   const fields = rest?.split(" ") ?? [];
   if (name === undefined || fields[0] === "Z") return undefined;
@@ -57,9 +57,11 @@ export function processInfo(pid: number): ProcessInfo | undefined {
   };
 }
 
-function ps(flags: string, columns: string[]): string[] {
-  const { stdout } = spawnSync("ps", [flags, ...columns.flatMap((name) => ["-o", `${name}=`])], {
-    env: { PATH: "/bin:/usr/bin", LC_ALL: "C" },
+function ps(flags: string[], columns: string[]): string[] {
+  const args = [...flags, ...columns.flatMap((name) => ["-o", `${name}=`])];
+  const { stdout } = spawnSync(systemProgram("/bin/ps"), args, {
+    // A start time is part of an identity, so it must not follow a laptop into another time zone.
+    env: { LC_ALL: "C", TZ: "UTC0" },
     encoding: "utf8",
     maxBuffer: Number.POSITIVE_INFINITY,
     timeout: 5000,
@@ -69,12 +71,21 @@ function ps(flags: string, columns: string[]): string[] {
 
 const PS_ROW = /^\s*(\d+)\s+(\d+)\s+(\d+)\s+(\S+)\s+(\w+ \w+ +\d+ [\d:]+ \d+)\s+(.*)$/;
 
-function listThroughPs(): ProcessInfo[] {
-  const rows = ps("axww", ["pid", "ppid", "pgid", "stat", "lstart", "command"]);
-  // With `e`, the environment follows the command.
-  const longRows = new Map(
-    ps("axeww", ["pid", "command"]).map((row) => [Number.parseInt(row, 10), row]),
-  );
+/** Without a pid, it reads all. */
+function readFromPs(only?: number): ProcessInfo[] {
+  const which = only === undefined ? [] : ["-p", String(only)];
+  const flags = only === undefined ? "axww" : "ww";
+  const rows = ps([flags, ...which], ["pid", "ppid", "pgid", "stat", "lstart", "command"]);
+
+  let longRows: Map<number, string> | undefined;
+  const longRowOf = (pid: number): string => {
+    // With `e`, the environment follows the command.
+    longRows ??= new Map(
+      ps([`${flags}e`, ...which], ["pid", "command"]).map((row) => [Number.parseInt(row, 10), row]),
+    );
+    return longRows.get(pid) ?? "";
+  };
+
   return rows.flatMap((row) => {
     const [, pid, parent, group, state, start, command = ""] = PS_ROW.exec(row) ?? [];
     if (!state || state.startsWith("Z")) return [];
@@ -85,19 +96,29 @@ function listThroughPs(): ProcessInfo[] {
       name: basename(command.split(" ")[0] ?? ""),
       identity: `${pid}-${start}`,
       command: () => command.trim(),
-      environment: () => longRows.get(Number(pid))?.replace(command, "") ?? "",
+      environment: () => longRowOf(Number(pid)).replace(command, ""),
       limits: () => "",
     };
   });
 }
 
+/** Undefined for a process that is gone or a zombie, and where processes cannot be read. */
+export function processInfo(pid: number): ProcessInfo | undefined {
+  const { processes } = system();
+  if (processes === "/proc") return readFromProc(pid);
+  return processes && readFromPs(pid)[0];
+}
+
 export function listProcesses(): ProcessInfo[] {
-  if (process.platform === "win32") return [];
-  if (process.platform !== "linux") return listThroughPs();
+  const { processes } = system();
+  if (processes !== "/proc") return processes ? readFromPs() : [];
   return orElse([], () => readdirSync("/proc")).flatMap(
-    (name) => (/^\d+$/.test(name) && processInfo(Number(name))) || [],
+    (name) => (/^\d+$/.test(name) && readFromProc(Number(name))) || [],
   );
 }
+
+/** Whether the user has such a process or, for a negative number, such a group. It sends nothing. */
+export const canSignal = (pid: number): boolean => orElse(false, () => process.kill(pid, 0));
 
 export function carries(info: ProcessInfo, { tag, limit }: Marks): boolean {
   return (
@@ -107,6 +128,7 @@ export function carries(info: ProcessInfo, { tag, limit }: Marks): boolean {
 
 /** The pipes behind these file descriptors, or behind all. Only /proc tells. */
 export function pipesOf({ pid }: ProcessInfo, descriptors?: string[]): string[] {
+  if (system().processes !== "/proc") return [];
   const folder = `/proc/${pid}/fd`;
   return (descriptors ?? orElse([], () => readdirSync(folder)))
     .map((descriptor) => orElse("", () => readlinkSync(`${folder}/${descriptor}`)))

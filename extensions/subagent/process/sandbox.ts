@@ -3,6 +3,8 @@ import { join, resolve } from "node:path";
 import { execa } from "execa";
 import { isWithin, repositoryAbove } from "../config/paths.ts";
 import { formatDuration, oneLine } from "../text/format.ts";
+import { bubblewrap } from "./bubblewrap.ts";
+import { system, systemProgram } from "./system.ts";
 
 /** In a worktree or a submodule, `.git` is a file that says where the history is. */
 function historyOf(root: string): string {
@@ -35,24 +37,21 @@ function holdsMounts(folder: string): boolean {
   return mounts.some((line) => unescaped(line.split(" ")[4]).startsWith(`${folder}/`));
 }
 
-const BUBBLEWRAP = ["bwrap", "--dev-bind", "/", "/"];
-
 interface PrefixOptions {
   /** A folder that stays writable, even if it lies inside one of the projects. */
   writable?: string;
-  platform?: NodeJS.Platform;
 }
 
 /** The words to put before a program so that it cannot write to the projects that hold these folders. */
 export function sandboxPrefix(
   folders: readonly string[],
-  { writable, platform = process.platform }: PrefixOptions = {},
+  { writable }: PrefixOptions = {},
 ): string[] {
   const roots = projectRoots(folders);
   const exceptions = writable ? [realpathSync.native(writable)] : [];
-  if (platform !== "darwin") {
+  if (system().sandbox !== "sandbox-exec") {
     return [
-      ...BUBBLEWRAP,
+      ...bubblewrap(),
       ...roots.flatMap((root) => ["--ro-bind", root, root]),
       ...exceptions.flatMap((folder) => ["--bind", folder, folder]),
       "--",
@@ -66,7 +65,8 @@ export function sandboxPrefix(
     return `(${verdict} file-write* (subpath (param "ROOT${index}")))`;
   });
   const parameters = paths.flatMap((path, index) => ["-D", `ROOT${index}=${path}`]);
-  return ["sandbox-exec", ...parameters, "-p", `(version 1)(allow default)${rules.join("")}`];
+  const profile = `(version 1)(allow default)${rules.join("")}`;
+  return [systemProgram("/usr/bin/sandbox-exec"), ...parameters, "-p", profile];
 }
 
 const APPARMOR_REMEDY =
@@ -103,27 +103,26 @@ export class Sandbox {
 
   /** Why there is none, if so. */
   async problem(): Promise<string | undefined> {
-    const { platform } = process;
-    if (platform !== "linux" && platform !== "darwin") return `there is none for ${platform}`;
+    const { name, sandbox } = system();
+    if (!sandbox) return `there is none for ${name}`;
     return this.tried(
-      platform === "linux" ? [...BUBBLEWRAP, "--"] : sandboxPrefix([import.meta.dirname]),
+      sandbox === "bubblewrap" ? [...bubblewrap(), "--"] : sandboxPrefix([import.meta.dirname]),
     );
   }
 
   /** Why one folder cannot be shown at the path of another, if so. */
   async bindProblem(): Promise<string | undefined> {
-    return process.platform === "linux"
-      ? this.problem()
-      : `there is no bubblewrap for ${process.platform}`;
+    const { name, sandbox } = system();
+    return sandbox === "bubblewrap" ? this.problem() : `there is no bubblewrap for ${name}`;
   }
 
   /** Like `sandboxPrefix`, but writes succeed and are thrown away. Undefined where that cannot be had. */
   async throwawayPrefix(folders: readonly string[]): Promise<string[] | undefined> {
     const roots = projectRoots(folders);
-    if (process.platform !== "linux" || roots.some(holdsMounts)) return undefined;
+    if (system().sandbox !== "bubblewrap" || roots.some(holdsMounts)) return undefined;
 
     const prefix = [
-      ...BUBBLEWRAP,
+      ...bubblewrap(),
       ...roots.flatMap((root) => ["--overlay-src", root, "--tmp-overlay", root]),
       "--",
     ];

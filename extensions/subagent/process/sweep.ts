@@ -1,6 +1,7 @@
 // Finds and ends what one child has started. The watchdog runs this too, in a bare Node that only
 // strips types: so this file and its imports use no package, and no syntax that needs compiling.
 import { setTimeout as sleep } from "node:timers/promises";
+import { type Group, survivingGroups } from "./groups.ts";
 import { belongsTo, type KeepRule, verdictOn } from "./keep-policy.ts";
 import {
   carries,
@@ -17,6 +18,8 @@ export interface Scope {
   marks: Marks;
   /** The child's pid, which is also its group's. Unset once it has exited, as a pid is used again. */
   leader?: number;
+  /** Those of its commands, and of the runs below it. */
+  groups: Group[];
   rules: KeepRule[];
 }
 
@@ -47,12 +50,20 @@ export class Sweep {
 
   survey(): Survey {
     const { marks, leader, rules } = this.scope;
+    const all = listProcesses();
+    const tags = new Map(survivingGroups(this.scope.groups, all).map(({ id, tag }) => [id, tag]));
     const ours = withDescendants(
-      listProcesses(),
-      (info) => this.found.has(info.identity) || info.group === leader || carries(info, marks),
+      all,
+      (info) =>
+        this.found.has(info.identity) ||
+        info.group === leader ||
+        tags.has(info.group) ||
+        carries(info, marks),
     );
     const others = ours.filter(({ pid }) => pid !== leader);
-    const verdicts = new Map(others.map((info) => [info, verdictOn(info, rules)]));
+    const verdicts = new Map(
+      others.map((info) => [info, verdictOn(info, rules, tags.get(info.group))]),
+    );
     const kept = others.filter((info) => verdicts.get(info) === "kept");
     const tests = kept.map(belongsTo);
     const spared = withDescendants(

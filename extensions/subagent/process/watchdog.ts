@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { execa, type ResultPromise } from "execa";
 import { PACKAGE_DIR } from "../config/paths.ts";
 import type { Scope } from "./sweep.ts";
+import { STAND_INS_VARIABLE, system } from "./system.ts";
 
 const LAST_SWEEP = join(PACKAGE_DIR, "extensions", "subagent", "process", "last-sweep.mjs");
 
@@ -23,7 +24,7 @@ export class Watchdog {
 
   /** Replaces what it guards. With nothing to guard, its shell ends. */
   guard(scopes: Scope[]): void {
-    if (process.platform === "win32") return;
+    if (!system().isUnix) return;
     if (scopes.length === 0) {
       this.shell?.stdin?.end("\n");
       this.shell = undefined;
@@ -40,8 +41,12 @@ export class Watchdog {
       cwd: "/",
       detached: true,
       extendEnv: false,
-      // BUN_BE_BUN makes a pi that was compiled with Bun run a script.
-      env: { PATH: `${process.env.PATH}:/usr/bin:/bin`, BUN_BE_BUN: "1" },
+      env: {
+        PATH: `${process.env.PATH}:/usr/bin:/bin`,
+        // This makes a pi that was compiled with Bun run a script.
+        BUN_BE_BUN: "1",
+        [STAND_INS_VARIABLE]: process.env[STAND_INS_VARIABLE],
+      },
       stdio: ["pipe", "ignore", "ignore"],
       reject: false,
     });

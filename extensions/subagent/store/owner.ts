@@ -5,7 +5,8 @@ import { spawnSync } from "node:child_process";
 import { createHash, randomUUID } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
-import { processInfo } from "../process/process-table.ts";
+import { canSignal, processInfo } from "../process/process-table.ts";
+import { system, systemProgram } from "../process/system.ts";
 import { holdLifeline, probeLifeline } from "./lifeline.ts";
 
 export const NOBODY = "nobody";
@@ -20,9 +21,15 @@ interface Scope {
   namespace: string;
 }
 
-const OWNER = /^(?<pid>\d+)\.(?<start>\w{4})(?<machine>\w{4})(?<boot>\w{4})(?<namespace>\w{4})$/;
+/**
+ * A dash says that `ps` gave the start time. Earlier releases do not ask `ps`, and would take such
+ * an owner for ended if they knew its form.
+ */
+const OWNER = /^\d+(?<sign>[.-])(?<start>\w{4})(?<machine>\w{4})(?<boot>\w{4})(?<namespace>\w{4})$/;
 /** Earlier releases wrote the pid and, on Linux, the start time. */
 const OWNER_WITHOUT_SCOPE = /^\d+(-\d+)?$/;
+/** A wait for a lock, or a list of a thousand markers, asks about one owner again and again. */
+const PS_ANSWER_KEPT_MS = 1000;
 /** Linux gives the namespace outside all containers this fixed number. */
 const ROOT_NAMESPACE = "pid:[4026531836]";
 
@@ -40,10 +47,13 @@ function orEmpty(read: () => string): string {
   }
 }
 
+const hasProc = (): boolean => system().processes === "/proc";
+
 function machineId(): string {
-  if (process.platform === "darwin") {
+  if (system().hasApplePrograms) {
     // A Mac's host name changes with the network.
-    const { stdout } = spawnSync("/usr/sbin/ioreg", ["-rd1", "-c", "IOPlatformExpertDevice"], {
+    const ioreg = systemProgram("/usr/sbin/ioreg");
+    const { stdout } = spawnSync(ioreg, ["-rd1", "-c", "IOPlatformExpertDevice"], {
       encoding: "utf8",
       timeout: 5000,
     });
@@ -54,7 +64,7 @@ function machineId(): string {
 }
 
 function pidNamespace(): string {
-  if (process.platform !== "linux") return ROOT_NAMESPACE;
+  if (!hasProc()) return ROOT_NAMESPACE;
   // The /proc of another namespace says nothing about the pids of this one, so nobody shares this scope.
   const isOwnProc = orEmpty(() => readlinkSync("/proc/self")) === String(process.pid);
   return isOwnProc ? orEmpty(() => readlinkSync("/proc/self/ns/pid")) : randomUUID();
@@ -65,8 +75,9 @@ let scope: Scope | undefined;
 function ownScope(): Scope {
   if (scope) return scope;
   const machine = machineId();
-  const bootId = orEmpty(() => readFileSync("/proc/sys/kernel/random/boot_id", "utf8"));
-  // Without a boot id, all boots of a machine are one, and the pid alone decides.
+  const bootId =
+    hasProc() && orEmpty(() => readFileSync("/proc/sys/kernel/random/boot_id", "utf8"));
+  // Without a boot id, all boots of a machine are one. The start times of `ps` are dates, so they still differ.
   scope = {
     machine: digest(machine),
     boot: digest(bootId || machine),
@@ -75,14 +86,25 @@ function ownScope(): Scope {
   return scope;
 }
 
-/** Undefined if no such process runs. Only Linux tells it from a later one with the same pid. */
+/** Undefined if no such process runs. Without /proc, it is only the pid. */
 function identityOf(pid: number): string | undefined {
-  if (process.platform === "linux") return processInfo(pid)?.identity;
-  try {
-    return pid > 0 && process.kill(pid, 0) ? String(pid) : undefined;
-  } catch {
-    return undefined;
-  }
+  if (hasProc()) return processInfo(pid)?.identity;
+  return pid > 0 && canSignal(pid) ? String(pid) : undefined;
+}
+
+const recentlyAlive = new Set<string>();
+
+function stateByPs(owner: string, pid: number, start: string | undefined): OwnerState {
+  if (!identityOf(pid)) return "gone";
+  if (recentlyAlive.has(owner)) return runningState(pid);
+
+  const identity = processInfo(pid)?.identity;
+  // Something has the pid, and a `ps` that fails does not say what.
+  if (!identity) return "unseen";
+  if (digest(identity) !== start) return "gone";
+  recentlyAlive.add(owner);
+  setTimeout(() => recentlyAlive.delete(owner), PS_ANSWER_KEPT_MS).unref();
+  return runningState(pid);
 }
 
 let name: string | undefined;
@@ -91,7 +113,9 @@ let name: string | undefined;
 export function ownName(): string {
   if (name) return name;
   const { machine, boot, namespace } = ownScope();
-  name = `${process.pid}.${digest(identityOf(process.pid) ?? "")}${machine}${boot}${namespace}`;
+  const fromPs = hasProc() ? undefined : processInfo(process.pid)?.identity;
+  const start = fromPs ? `-${digest(fromPs)}` : `.${digest(identityOf(process.pid) ?? "")}`;
+  name = `${process.pid}${start}${machine}${boot}${namespace}`;
   // A container's namespace ends with it, so no later pi could look this process up.
   if (namespace !== digest(ROOT_NAMESPACE)) holdLifeline(name);
   return name;
@@ -112,6 +136,7 @@ export function stateOf(owner: string): OwnerState {
   const ours = ownScope();
   if (theirs.boot !== ours.boot) return theirs.machine === ours.machine ? "gone" : "unseen";
   if (theirs.namespace !== ours.namespace) return probeLifeline(owner);
+  if (theirs.sign === "-") return stateByPs(owner, pid, theirs.start);
 
   const identity = identityOf(pid);
   return identity && digest(identity) === theirs.start ? runningState(pid) : "gone";

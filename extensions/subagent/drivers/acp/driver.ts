@@ -10,6 +10,8 @@ type Library = Promise<typeof import("./conversation.ts")>;
 
 const programOf = ({ command }: Role): string => basename(command?.[0] ?? "");
 const ownModelOf = (role: Role): string => `acp/${programOf(role)}`;
+const isCodex = ({ command = [] }: Role): boolean =>
+  command.some((word) => /(^|\/)codex-acp($|[@/])/.test(word));
 
 /** Runs a role's `command`: an outside agent that speaks the Agent Client Protocol. */
 export class AcpDriver implements Driver {
@@ -32,6 +34,7 @@ export class AcpDriver implements Driver {
       ownModel: ownModelOf(role),
       bringsOwnTools: true,
       alwaysReportsCost: false,
+      hasOwnSandbox: isCodex(role),
     };
   }
 
