@@ -2,7 +2,16 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { PermissionRequests } from "../../extensions/subagent/drivers/acp/permissions.ts";
-import { commitAll, expect, fixture, needsSandbox, test, timesSeen, until } from "../harness.ts";
+import {
+  commitAll,
+  expect,
+  fixture,
+  needsSandbox,
+  never,
+  test,
+  timesSeen,
+  until,
+} from "../harness.ts";
 
 const logOf = (world) => join(world.root, "requests.jsonl");
 
@@ -299,4 +308,55 @@ test("a yes does not count once the run is stopped, or has lost the tool", async
     "may not use bash",
   );
   await expect(refusalAfter(({ run }) => run.abort())).rejects.toThrow();
+});
+
+test("an answer outlasts a call that completes after it, but commentary is no answer", async ({
+  world,
+}) => {
+  world.roles([role(world, "late")]);
+  const pi = await world.local();
+  const call = (sessionUpdate, status) => ({
+    update: { sessionUpdate, toolCallId: "a", title: "Look", status },
+  });
+  const begins = [{ say: "Let me see." }, call("tool_call", "in_progress")];
+  const ends = call("tool_call_update", "completed");
+
+  expect(await play(pi, "late", [...begins, { say: "It is 42." }, ends])).toMatchObject({
+    status: "completed",
+    output: "It is 42.",
+  });
+  expect((await play(pi, "late", [...begins, ends])).error).toContain("without an answer");
+});
+
+test("a request is answered as cancelled only with its turn, and another version of ACP is refused", async ({
+  world,
+}) => {
+  world.roles([
+    role(world, "free", {}, { permissions: "allow" }),
+    role(world, "asks"),
+    role(world, "newer", { hello: { protocolVersion: 99 } }),
+  ]);
+  world.timings = { ...world.timings, cancelWaitMs: 60_000 };
+  const pi = await world.local();
+  const exchange = () => takeRequests(world, /answer|cancel/);
+  const cancelled = [{ method: "session/cancel" }, { outcome: "cancelled" }];
+
+  const onlyAlways = { ask: {}, offered: ["allow_always", "reject_once"] };
+  expect(await play(pi, "free", [onlyAlways, ...DONE])).toMatchObject({
+    notes: ['Refused "Act": the agent offers no way to allow it only once.'],
+  });
+  expect(exchange()).toMatchObject([{ optionId: "reject_once" }]);
+
+  const noWayOut = { ask: {}, offered: ["allow_always", "reject_always"] };
+  expect((await play(pi, "free", [noWayOut])).error).toMatch(/refused "Act".*only once/);
+  expect(exchange()).toMatchObject(cancelled);
+
+  pi.onDialog = () => never;
+  await play(pi, "asks", [{ ask: {} }], { background: true });
+  await until(() => pi.events.some(({ method }) => method === "confirm"));
+  await pi.control("kill", "asks-1");
+  expect(exchange()).toMatchObject(cancelled);
+
+  expect((await play(pi, "newer", DONE)).error).toContain("speaks version 99 of ACP");
+  expect(takeRequests(world, /./)).toMatchObject([{ method: "initialize" }]);
 });

@@ -14,7 +14,7 @@ import { messageOf, oneLine } from "../../text/format.ts";
 import { type Child, failure, type Listener, type Order, type Outcome } from "../driver.ts";
 import { MAX_LINE_BYTES } from "../pi/event-lines.ts";
 import { chooseAskingMode, chooseModelAndLevel } from "./options.ts";
-import { PermissionRequests, respond } from "./permissions.ts";
+import { optionFor, PermissionRequests } from "./permissions.ts";
 import { openSession, type Session, steerTurn } from "./session.ts";
 import { AcpUpdateReader } from "./updates.ts";
 
@@ -39,9 +39,11 @@ export class AcpConversation implements Child {
   private readonly permissions: PermissionRequests;
   private readonly prompted = Promise.withResolvers<Session>();
   private readonly broken = Promise.withResolvers<Outcome>();
+  private readonly cancelled = Promise.withResolvers<undefined>();
   /** Unset until the prompt is sent, since loading a session replays its old messages. */
   private reader: AcpUpdateReader | undefined;
   private cancelTurn: (() => Promise<void>) | undefined;
+  private cancelSent: Promise<void> | undefined;
 
   constructor(private readonly setup: AcpSetup) {
     this.permissions = new PermissionRequests(setup.order, setup.listener);
@@ -83,7 +85,7 @@ export class AcpConversation implements Child {
   async stop(how: Parting): Promise<Leftovers> {
     const { process, timings } = this.setup;
     if (how === "interrupted" && this.cancelTurn) {
-      this.cancelTurn().catch(() => {});
+      void this.cancel();
       await Promise.race([this.outcome, sleep(timings.cancelWaitMs)]);
     }
     process.stdin?.end();
@@ -185,22 +187,39 @@ export class AcpConversation implements Child {
     this.setup.listener.emit({ type: "message", message });
   }
 
-  private async permit({
+  private async permit(
+    request: acp.RequestPermissionRequest,
+  ): Promise<acp.RequestPermissionResponse> {
+    // Deciding throws once the run has been stopped.
+    const decided = this.chooseOption(request).catch(() => undefined);
+    const optionId = await Promise.race([this.cancelled.promise, decided]);
+    if (optionId !== undefined) return { outcome: { outcome: "selected", optionId } };
+
+    // ACP has no other way to pick none of the options than to cancel the turn.
+    await this.cancel();
+    return { outcome: { outcome: "cancelled" } };
+  }
+
+  private async chooseOption({
     toolCall,
     options,
-  }: acp.RequestPermissionRequest): Promise<acp.RequestPermissionResponse> {
+  }: acp.RequestPermissionRequest): Promise<string | undefined> {
     // The update that describes the call may still be on its way through the SDK.
     await nextTick();
-    try {
-      const refusal = await this.permissions.refusalOf(
-        this.reader?.knownCall(toolCall) ?? toolCall,
-      );
-      if (refusal) this.reader?.noteRefusal(refusal);
-      return respond(options, !refusal);
-    } catch {
-      // The run has been stopped.
-      return respond(options, false);
-    }
+    const allow = optionFor("allow", options);
+    const call = this.reader?.knownCall(toolCall) ?? toolCall;
+    const refusal = await this.permissions.refusalOf(call, allow !== undefined);
+    if (!refusal) return allow;
+    this.reader?.noteRefusal(refusal);
+    return optionFor("reject", options);
+  }
+
+  /** Cancels the turn once, and with it every request that is pending or still comes. */
+  private cancel(): Promise<void> | undefined {
+    if (!this.cancelTurn) return undefined;
+    this.cancelled.resolve(undefined);
+    this.cancelSent ??= this.cancelTurn().catch(() => {});
+    return this.cancelSent;
   }
 
   private async explain(error: unknown): Promise<Outcome> {

@@ -2,12 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import type {
-  PermissionOption,
-  RequestPermissionResponse,
-  ToolCallUpdate,
-  ToolKind,
-} from "@agentclientprotocol/sdk";
+import type { PermissionOption, ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk";
 import { permitsTool, type ToolPolicy } from "../../protocol/tool-policy.ts";
 import { describeCall } from "../../text/calls.ts";
 import { oneLine } from "../../text/format.ts";
@@ -39,9 +34,11 @@ export class PermissionRequests {
   }
 
   /** Resolves to what was refused and why, or to nothing if the call may run. Throws once the run is stopped. */
-  async refusalOf(call: ToolCallUpdate): Promise<string | undefined> {
+  async refusalOf(call: ToolCallUpdate, canAllowOnce = true): Promise<string | undefined> {
     const action = describeCall(call.title ?? "an unnamed action", call.rawInput);
-    const reason = await this.reasonAgainst(call, action);
+    const reason = canAllowOnce
+      ? await this.reasonAgainst(call, action)
+      : "the agent offers no way to allow it only once";
     this.order.signal.throwIfAborted();
     return reason && `"${action}": ${reason}`;
   }
@@ -95,12 +92,9 @@ export class PermissionRequests {
 }
 
 /** It never picks an "always" option, as the agent would remember it beyond this run. */
-export function respond(
+export function optionFor(
+  verdict: "allow" | "reject",
   options: PermissionOption[],
-  isAllowed: boolean,
-): RequestPermissionResponse {
-  const option = options.find(({ kind }) => kind === (isAllowed ? "allow_once" : "reject_once"));
-  return {
-    outcome: option ? { outcome: "selected", optionId: option.optionId } : { outcome: "cancelled" },
-  };
+): string | undefined {
+  return options.find(({ kind }) => kind === `${verdict}_once`)?.optionId;
 }

@@ -31,6 +31,12 @@ export async function openSession(
     // Without notices, agents send their warnings as part of the answer.
     clientCapabilities: { session: { notices: {} } },
   });
+  if (hello.protocolVersion !== acp.PROTOCOL_VERSION) {
+    throw new Error(
+      `it speaks version ${hello.protocolVersion} of ACP, and pi-delegate only version ${acp.PROTOCOL_VERSION}`,
+    );
+  }
+
   const { loadSession, sessionCapabilities: offers } = hello.agentCapabilities ?? {};
   const traits = {
     agent,

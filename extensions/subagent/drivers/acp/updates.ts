@@ -34,6 +34,8 @@ const codexStatus = z.object({ codex: z.object({ threadStatus: z.object({ type: 
 
 export class AcpUpdateReader {
   private text = "";
+  /** What it has said since its latest call began. Unlike `text`, it outlasts the end of that call. */
+  private textAfterCalls = "";
   private messageId: string | undefined;
   /** Set once the agent has said that its turn failed. */
   private errorText: string | undefined;
@@ -105,8 +107,13 @@ export class AcpUpdateReader {
     return outcome;
   }
 
+  /** Text from before a call is commentary, even if no more follows: the model may have failed. */
+  private get answer(): string {
+    return this.text.trim() ? this.text : this.textAfterCalls;
+  }
+
   private outcomeOf(reason: StopReason): Outcome {
-    const { text, errorText, refusal } = this;
+    const { answer: text, errorText, refusal } = this;
     if (errorText !== undefined)
       return failure(`The agent's turn failed: ${oneLine(errorText, 1000) || "it gave no cause."}`);
 
@@ -129,7 +136,9 @@ export class AcpUpdateReader {
       this.errorText += delta;
     } else if (NARRATION.test(delta) || _meta?.piAcp) {
       // What came before a retry belongs to the attempt that failed.
-      if (delta.startsWith("Retrying")) this.endMessage("error");
+      if (!delta.startsWith("Retrying")) return;
+      this.endMessage("error");
+      this.textAfterCalls = "";
     } else if (this.messageId && !messageId) {
       // Where the model's messages have ids, text without one is the program's own.
       this.remark(delta);
@@ -137,6 +146,7 @@ export class AcpUpdateReader {
       if (messageId && messageId !== this.messageId) this.beginMessage(messageId);
       if (this.refusal && delta.trim()) this.refusal.hasSpokenSince = true;
       this.text += delta;
+      this.textAfterCalls += delta;
       this.listener.emit({ type: "text", delta });
     }
   }
@@ -146,6 +156,7 @@ export class AcpUpdateReader {
     if (this.messageId) this.endMessage("toolUse");
     else this.remark(this.text);
     this.text = "";
+    this.textAfterCalls = "";
     this.messageId = messageId;
   }
 
@@ -160,6 +171,7 @@ export class AcpUpdateReader {
     const isNew = !this.calls.has(id);
     // The first call after all earlier ones ended is the nearest thing to a new turn that ACP shows.
     if (isNew && this.calls.size === 0 && !this.listener.mayProceed()) return;
+    if (isNew) this.textAfterCalls = "";
     const call = this.knownCall(update);
     const name = oneLine(call.title ?? call.kind ?? "tool");
     this.calls.set(id, call);
@@ -211,7 +223,7 @@ export class AcpUpdateReader {
     const usage = noUsage();
     usage.cost.total = total >= this.costSoFar ? total - this.costSoFar : total;
     this.costSoFar = total;
-    const final = this.text !== "" && this.calls.size === 0;
+    const final = this.answer !== "" && this.calls.size === 0;
     this.listener.emit({ type: "usage", usage, provider: "acp", model: this.agent.name, final });
   }
 
