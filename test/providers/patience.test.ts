@@ -106,3 +106,30 @@ test("with waitForProviderMs, a job goes on by itself once there is credit", asy
   hasCredit = true;
   expect(statuses(await call)).toEqual(Array(3).fill("completed"));
 });
+
+test.for([
+  [{ status: 503, text: "away" }, "is down"],
+  [{ status: 429, text: "insufficient_quota" }, "is out of credit"],
+])(
+  "after %j a job pauses, and resume takes up the runs that failed",
+  async ([trouble, cause], { world }) => {
+    world.timings = { ...world.timings, providerDownMs: 500 };
+    world.settings({ maxParallel: 2 });
+    let isBack = false;
+    const work = steps(bash("echo once"));
+    world.child = (request) =>
+      isBack || request.toolResults.length === 0 ? work(request) : trouble;
+    const pi = await world.local();
+
+    const paused = await pi.delegate(overItems(4));
+    expect(statuses(paused)).toEqual(["failed", "failed", "queued", "queued"]);
+    expect(paused.text).toContain("paused");
+    expect(paused.text).toContain(`The provider scripted ${cause}`);
+
+    isBack = true;
+    expect(statuses(await pi.control("resume", "job-1"))).toEqual(Array(4).fill("completed"));
+    expect(world.childRequests.filter(({ toolResults }) => toolResults.length === 0)).toHaveLength(
+      4,
+    );
+  },
+);

@@ -181,7 +181,7 @@ export function tasksOf(request: SubagentRequest): Task[] {
     attachments,
     race,
     eachFrom,
-    isOfJob: (tasks ?? each) !== undefined,
+    isOfJob: isJob(request),
     branch,
   }));
 }

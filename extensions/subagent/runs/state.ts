@@ -224,7 +224,9 @@ export function advance(state: RunState, event: RunEvent): RunState {
     case "dialog":
       return live ? { ...state, waitsForUser: event.isOpen } : state;
     case "waiting":
-      return live && state.waiting !== event.reason ? { ...state, waiting: event.reason } : state;
+      if (!live || state.waiting === event.reason) return state;
+      // A reply that broke off is asked for again, from its start.
+      return { ...state, waiting: event.reason, streaming: event.reason ? "" : state.streaming };
     case "outage":
       return live && !verdict && state.outage !== event.cause
         ? { ...state, outage: event.cause }

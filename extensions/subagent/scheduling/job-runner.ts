@@ -99,15 +99,22 @@ export class JobRunner {
 
   private onEnd(entry: Entry): void {
     if (!this.drop(entry)) return;
-    const { status, error = "" } = entry.run.record;
+    const { status } = entry.run.record;
     if (status === "completed") this.failuresInRow = 0;
     if (status === "failed" || status === "timed_out") this.failuresInRow++;
 
-    const { maxFailures = Number.POSITIVE_INFINITY } = this.job.request;
-    if (this.failuresInRow >= maxFailures && this.unbegun.size > 0) {
-      const failures = count(this.failuresInRow, "failure");
-      this.pause(`${failures} in a row (maxFailures). The last: ${oneLine(error)}`);
-    } else this.advance();
+    const reason = this.unbegun.size > 0 ? this.reasonToPauseAfter(entry.run) : undefined;
+    if (reason) this.pause(reason);
+    else this.advance();
+  }
+
+  private reasonToPauseAfter({ outage, record }: Run): string | undefined {
+    const { chain, maxFailures = Number.POSITIVE_INFINITY } = this.job.request;
+    // A chain stops at any failure, and reports the steps that it skips.
+    if (outage && !chain) return outage;
+    if (this.failuresInRow < maxFailures) return undefined;
+    const failures = count(this.failuresInRow, "failure");
+    return `${failures} in a row (maxFailures). The last: ${oneLine(record.error ?? "")}`;
   }
 
   private advance(): void {
