@@ -143,6 +143,43 @@ test("one process serves the attempts, checks and runs of a checkout, until what
   await expectNoChildren(world);
 });
 
+test.for(["none", "worktree"])(
+  "a step of a chain has the rules and skills that the step before it wrote, with isolation %s",
+  async (isolation, { world }) => {
+    const skill = (name, age) =>
+      `---\nname: ${name}\ndescription: ${age}-${name}-use\n---\n${age}-${name}-text`;
+    repository(world, {
+      "AGENTS.md": "OLD-rules",
+      "kit/SKILL.md": skill("kit", "OLD"),
+      "more.txt": "OLD-more",
+      "app/added.txt": skill("added", "NEW"),
+    });
+    world.project = join(world.project, "app");
+    world.roles([{ name: "skilled", skills: ["kit"] }]);
+    world.child = (request) =>
+      request.last.role === "tool" ? "done" : bash(request.last.text.split("\n").at(-1));
+    const age = (file) => `sed s/OLD/NEW/ ${file} > new && mv new ${file}`;
+    const changes = [
+      age("../AGENTS.md"),
+      "mkdir -p ../.agents/skills/added; cp added.txt ../.agents/skills/added/SKILL.md",
+      age("../kit/SKILL.md"),
+      age("../more.txt"),
+    ];
+
+    const args = ["--approve", "--skill", "../kit", "--append-system-prompt", "../more.txt"];
+    const pi = await world.start({ args });
+    const all = tasks("skilled", ...changes, "true");
+    const outcome = await pi.delegate({ tasks: all, chain: true, isolation });
+
+    expect(statuses(outcome)).toEqual(Array(5).fill("completed"));
+    const seen = world.childRequests
+      .filter(({ last }) => last.role === "user")
+      .map(({ system }) => new Set(system.match(/NEW-[\w-]+/g)));
+    const news = ["NEW-rules", "NEW-added-use", "NEW-kit-use", "NEW-kit-text", "NEW-more"];
+    expect(seen).toEqual([0, 1, 2, 4, 5].map((amount) => new Set(news.slice(0, amount))));
+  },
+);
+
 test.for(["a failure", "a timeout", "a leftover process", "an extension", "prestart: false"])(
   "a process serves no further run after %s",
   async (cause, { world }) => {

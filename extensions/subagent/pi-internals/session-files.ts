@@ -3,7 +3,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
+import { type Args, CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { resolveToolPath } from "./tool-paths.ts";
 
 const CONFIG_FILES = [
@@ -52,12 +52,13 @@ function skillPathsOf(configDir: string): string[] {
 }
 
 /** Some of these files may not exist: pi would read them if they did. */
-export function sessionFiles(cwd: string): string[] {
+export function sessionFiles(cwd: string, flags: Args): string[] {
   const configDirs = [getAgentDir(), join(cwd, CONFIG_DIR_NAME)];
   const folders = withAncestors(cwd);
   const skillPaths = [
     ...configDirs.flatMap(skillPathsOf),
     ...[homedir(), ...folders].map((folder) => join(folder, ".agents", "skills")),
+    ...(flags.skills ?? []),
   ];
   const inEach = (parents: string[], names: string[]): string[] =>
     parents.flatMap((parent) => names.map((name) => join(parent, name)));
@@ -65,6 +66,8 @@ export function sessionFiles(cwd: string): string[] {
   return [
     ...inEach(configDirs, CONFIG_FILES),
     ...inEach([getAgentDir(), ...folders], CONTEXT_FILES),
+    // These flags hold a text, or the path of a file with one.
+    ...[flags.systemPrompt ?? [], flags.appendSystemPrompt ?? []].flat().filter(existsSync),
     ...skillPaths.flatMap((path) => skillFilesAt(path)),
   ];
 }

@@ -87,7 +87,7 @@ export async function planOptions(
     abilities,
     settings,
     origin,
-    systemPrompt: paragraphs(role.systemPrompt, skills.text),
+    systemPrompt: () => paragraphs(role.systemPrompt, skills.read()),
     shape,
     setup,
     verify,

@@ -37,8 +37,8 @@ export interface Plan {
   readonly fallbacks: readonly ModelChoice[];
   /** The models that take over, in this order, when the retries are used up or the child is stuck. */
   readonly escalation: readonly ModelChoice[];
-  /** The role's prompt, with its skills. */
-  readonly systemPrompt: string;
+  /** The role's prompt, with its skills as they are now. */
+  readonly systemPrompt: () => string;
   readonly shape?: AnswerShape;
   /** Shell commands that ready its checkout. */
   readonly setup: readonly string[];

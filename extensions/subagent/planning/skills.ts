@@ -9,19 +9,35 @@ import { oneLine } from "../text/format.ts";
 import { didYouMean, findName } from "../text/names.ts";
 import { Refusal } from "../util/errors.ts";
 
-/** The text of a role's skills, to go after its prompt. */
-export function chooseSkills(role: Role, host: Host): { text: string; notes: Note[] } {
+function readSkill(name: string, file: string): string {
+  const body = stripFrontmatter(readFileSync(file, "utf8")).trim();
+  return `<skill name="${name}" folder="${dirname(file)}">\n${body}\n</skill>`;
+}
+
+/** A task before this one may rewrite the skill. Should it remove or break it, the first text stands. */
+function skillReader(name: string, file: string): () => string {
+  const first = readSkill(name, file);
+  return () => {
+    try {
+      return readSkill(name, file);
+    } catch {
+      return first;
+    }
+  };
+}
+
+/** `read` gives the text of a role's skills as they are by then, to go after its prompt. */
+export function chooseSkills(role: Role, host: Host): { read(): string; notes: Note[] } {
   const known = role.skills.length > 0 ? host.skills() : new Map<string, string>();
   const names = [...known.keys()];
-  const texts: string[] = [];
+  const readers: (() => string)[] = [];
   const notes: Note[] = [];
 
   for (const typed of role.skills) {
     const name = findName(typed, names);
     const file = name && known.get(name);
     if (file) {
-      const body = stripFrontmatter(readFileSync(file, "utf8")).trim();
-      texts.push(`<skill name="${name}" folder="${dirname(file)}">\n${body}\n</skill>`);
+      readers.push(skillReader(name, file));
       continue;
     }
 
@@ -31,5 +47,5 @@ export function chooseSkills(role: Role, host: Host): { text: string; notes: Not
       throw new Refusal(`The role ${role.name} cannot run: ${problem}.`);
     notes.push(note("setup", `${problem}, so ${role.name} runs without it.`));
   }
-  return { text: paragraphs(...texts), notes };
+  return { read: () => paragraphs(...readers.map((read) => read())), notes };
 }

@@ -77,7 +77,7 @@ function rolePreamble(work: Work, tools: ToolChoice, guidanceText: string): stri
 
   const { only = ["*"] } = policyNow(work, tools);
   const usable = tools.expected.filter((tool) => matchesTool(only, tool));
-  return roleAsMessage(systemPrompt, guidanceText, usable);
+  return roleAsMessage(systemPrompt(), guidanceText, usable);
 }
 
 function nestingOf({ run, plan }: Work, host: Host): Nesting | undefined {
@@ -175,7 +175,7 @@ export async function prepareOrder(
       rolePreamble(work, tools, guidanceText),
       firstMessage(assignment, diff?.text, attachments),
     ),
-    systemPrompt: plan.systemPrompt,
+    systemPrompt: plan.systemPrompt(),
     answerSchema: canSubmit(plan) ? plan.shape?.schema : undefined,
     guidance: guidanceText,
     history,

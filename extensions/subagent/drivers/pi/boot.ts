@@ -71,8 +71,8 @@ export function bootCommand(
 }
 
 /** Two children with the same fingerprint were started alike and have read the same files. */
-export function bootFingerprint(boot: Boot): string {
-  const stamps = [...sessionFiles(boot.cwd), ...boot.extensions].flatMap((file) => {
+export function bootFingerprint(boot: Boot, parentFlags: Args): string {
+  const stamps = [...sessionFiles(boot.cwd, parentFlags), ...boot.extensions].flatMap((file) => {
     const stamp = fileStamp(file);
     return stamp ? [file, stamp] : [];
   });

@@ -24,7 +24,7 @@ export class PiDriver implements Driver {
     bootPi: BootPi,
     timings: Timings,
   ) {
-    this.spares = new Spares(bootPi, timings);
+    this.spares = new Spares(bootPi, timings, host.flags);
   }
 
   abilities(): Abilities {

@@ -1,3 +1,4 @@
+import type { Args } from "@earendil-works/pi-coding-agent";
 import type { Timings } from "../../config/timings.ts";
 import type { Boot, Expected } from "../driver.ts";
 import { bootFingerprint } from "./boot.ts";
@@ -22,6 +23,7 @@ export class Spares {
   constructor(
     private readonly bootPi: BootPi,
     private readonly timings: Timings,
+    private readonly parentFlags: Args,
   ) {}
 
   get size(): number {
@@ -31,7 +33,7 @@ export class Spares {
   /** Boots what is missing and ends what is no longer wanted. */
   keep(wanted: Expected[], mayLinger: boolean): void {
     const kept = wanted.flatMap(({ boot, isUnderWay }) => {
-      const fingerprint = bootFingerprint(boot);
+      const fingerprint = bootFingerprint(boot, this.parentFlags);
       const spare = this.remove(fingerprint);
       if (!spare && isUnderWay) return [];
 
@@ -47,7 +49,7 @@ export class Spares {
 
   /** A spare that is still right for this boot, or else a fresh child. */
   async take(boot: Boot, acceptsUsed: boolean): Promise<PiChild> {
-    const fingerprint = bootFingerprint(boot);
+    const fingerprint = bootFingerprint(boot, this.parentFlags);
     const child = this.remove(fingerprint)?.child;
     const isFit =
       child?.process.alive &&
