@@ -27,7 +27,7 @@ test("once the retries are used up, the next model starts afresh with the task, 
       attachments: [{ name: "plan.md", content: "a plan" }],
       verify: "grep strong b.txt || { echo TOO-$((1+1))-WEAK; false; }",
       retries: 1,
-      escalate: ["other", "scripted/third"],
+      escalate: "other, scripted/third",
     }),
   );
 
@@ -167,6 +167,7 @@ test("escalation resets no limit, and what cannot be honoured is refused before 
     });
   }
   expect(world.childRequests).toEqual([]);
+  expect(await pi.command("/subagents")).toMatch(/^astray .*\n.*"thrid" in escalate/m);
 
   const failing = { task: "go", verify: "false", retries: 1, model: "other", escalate: "inherit" };
   const { results } = await pi.delegate({ agent: "brief", ...failing });
@@ -200,4 +201,38 @@ test("model in send switches the run, with its conversation, or is refused", asy
   expect(models(world)).toEqual(["main", "other", "other"]);
   const { messages, body } = world.childRequests[2];
   expect([messages.length, body.reasoning_effort]).toEqual([5, "low"]);
+});
+
+test("a job escalates after a resume too, goes on with the model reached, and sums each model up", async ({
+  world,
+}) => {
+  repository(world);
+  const down = new Set(["main", "third"]);
+  world.child = ({ body: { model }, messages, last }) => {
+    const item = /Do (easy|hard)/.exec(messages[0].text)[1];
+    if (item === "hard" && down.has(model)) return { status: 400, text: "no" };
+    const work = item === "easy" || model === "third" ? "right" : "wrong";
+    return last.role === "tool" ? "Done." : bash(`echo ${work} > ${item}`);
+  };
+  const pi = await local(world);
+  const options = { verify: "grep right {item}", retries: 0, escalate: "third" };
+  await pi.delegate(isolated("Do {item}", { each: ["easy", "hard"], ...options }));
+  const resume = async (more) =>
+    (await pi.call("subagents", { action: "resume", target: "job-1", ...more })).results[1];
+
+  expect(await resume({ model: "other" })).toMatchObject({
+    status: "failed",
+    escalations: [{ from: "scripted/other", to: "scripted/third" }],
+  });
+  expect(firstOf(world, "third").last.text).toMatch(/^Do hard.*\+wrong.*The check failed/s);
+  down.clear();
+  expect(await resume()).toMatchObject({ status: "completed", model: "scripted/third" });
+  expect(models(world).filter((model) => model === "other")).toHaveLength(2);
+
+  const { text } = await pi.control("info", "job-1");
+  expect(text.match(/^scripted.*/gm)).toEqual([
+    "scripted/main: $0.04 per landed change · 1 landed, 0 escalated of 2 runs",
+    "scripted/other: $0.04 for no landed change · 0 landed, 1 escalated of 1 run",
+    "scripted/third: $0.04 per landed change · 1 landed, 0 escalated of 1 run",
+  ]);
 });

@@ -5,6 +5,7 @@ import type { Engine } from "../engine/engine.ts";
 import { describeForecast, forecastOf } from "../jobs/forecast.ts";
 import type { Job } from "../jobs/job.ts";
 import { checkNotElsewhere } from "../jobs/jobs.ts";
+import { costsByModel, describeModelCost } from "../protocol/model-costs.ts";
 import type { RunResult } from "../protocol/result.ts";
 import { count, formatCost, inert, KB, oneLine } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
@@ -58,6 +59,11 @@ function taskLine(job: Job, result: RunResult, index: number): string {
   return runLine({ ...result, activity });
 }
 
+function modelLines({ supervisor: { registry } }: Engine, job: Job): string[] {
+  const runs = job.runs().map((run) => registry.rounds(run.record.id).map(({ record }) => record));
+  return costsByModel(runs).slice(0, MOST_NAMED).map(describeModelCost);
+}
+
 /** With a row for each task. `isForModel`: those that do not fit are in a file. */
 export function describeJob(engine: Engine, job: Job, isForModel = false): string {
   const results = job.results();
@@ -72,6 +78,7 @@ export function describeJob(engine: Engine, job: Job, isForModel = false): strin
     forecastText && !reason?.includes("left would") && forecastText,
     job.maxCostUsd !== undefined && `Budget: ${formatCost(job.maxCostUsd)}`,
     changesLine(job),
+    ...modelLines(engine, job),
     ...(causes.length > 0 ? ["Did not complete:", ...causes] : []),
   ].filter((line) => typeof line === "string");
 

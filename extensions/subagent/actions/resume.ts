@@ -63,7 +63,9 @@ export async function resumeJob(
       ? continued(task, run, message, row?.isReworded ?? false)
       : firstRound(task, row);
     const isUnchanged = goesOn && !message && !options.model && !row?.isReworded;
-    const resumed = { ...withModel(again, model), background, isResumed: true, isUnchanged };
+    // An earlier resume's model must not take a run back from the one that it escalated to since.
+    const itsModel = goesOn && hasEscalated(engine, run) ? options.model : model;
+    const resumed = { ...withModel(again, itsModel), background, isResumed: true, isUnchanged };
     return { index, hasHistory: goesOn, task: resumed };
   });
   const remarks =
@@ -104,6 +106,10 @@ function placesToResume(job: Job): Set<number> {
   const order = job.stored.tasks.map(({ after }) => after);
   const blocked = placesAfter([...settled], order);
   return new Set(open.filter((index) => !settled.has(index) && !blocked.has(index)));
+}
+
+function hasEscalated({ supervisor }: Engine, { record: { id } }: Run): boolean {
+  return supervisor.registry.rounds(id).some(({ record }) => record.escalations);
 }
 
 function nothingLeft(job: Job): ActionResult {

@@ -140,7 +140,7 @@ const MENDERS: Record<string, (given: unknown) => unknown> = {
   branch: mendBranch,
   outputSchema: (given) => (/^\s*(\{\s*\})?\s*$/.test(asText(given)) ? undefined : asText(given)),
   fallbackModels: (given) => [given].flat().map(String),
-  escalate: (given) => [fromJson(given) || []].flat().map(asText),
+  escalate: (given) => [fromJson(given) || []].flat().flatMap((names) => asText(names).split(",")),
   retries: Number,
   maxCostUsd: unlessZero,
   pilot: unlessZero,

@@ -7,7 +7,7 @@ import type { Role } from "../config/role.ts";
 import { unloadedRoles } from "../config/unloaded-roles.ts";
 import type { Engine } from "../engine/engine.ts";
 import { modelName } from "../host/models.ts";
-import { chooseModel } from "../planning/models.ts";
+import { chooseEscalation, chooseModel } from "../planning/models.ts";
 import { permissionsFor } from "../planning/permissions.ts";
 import { chooseSkills } from "../planning/skills.ts";
 import { chooseTools } from "../planning/tools.ts";
@@ -27,10 +27,14 @@ function setupLines(role: Role, { settings }: Catalog, engine: Engine): string[]
   const readOnly = isReadOnly(permissions) ? " (read-only)" : "";
   const { choice, fallbacks, notes } = chooseModel({}, role, settings, engine);
   const skills = chooseSkills(role, engine.host);
+  const stronger = chooseEscalation({}, role, settings, engine).choices.map(({ model }) =>
+    modelName(model),
+  );
   if (!choice) return [`outside agent: ${role.command?.join(" ")}${readOnly}`];
 
   return [
     `${[choice, ...fallbacks].map(({ model }) => modelName(model)).join(", then ")} · thinking ${choice.thinkingLevel}`,
+    ...(stronger.length > 0 ? [`escalate: ${stronger.join(", then ")}`] : []),
     `tools: ${listSome(tools.expected, 20) || "none"}${readOnly}`,
     ...(role.isolation === "worktree" ? ["isolated"] : []),
     ...(role.setup ? [`setup: ${oneLine(role.setup)}`] : []),
