@@ -1,6 +1,7 @@
 // `branch`: changes land as the user's commits, and nothing else of theirs is touched.
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { isReview } from "../acceptance-kit.ts";
 import {
   edit,
   LINES,
@@ -133,6 +134,16 @@ test("a branch that moves during every check gets nothing that was not checked",
   expect(readFileSync(log, "utf8").trim().split("\n").at(-1)).toBe(landed);
 });
 
+test("a later session undoes a file whose line endings git has changed", async ({ world }) => {
+  const ask = project(world, { ".gitattributes": "*.bat eol=crlf\n" });
+  const first = await local(world, { session: true });
+  await first.delegate(onBranch("echo text > {item}", { each: ["new.bat"] }));
+  await first.quit();
+  await (await local(world, { session: true })).control("undo", "job-1");
+  expect(ask("rev-list", "--count", "HEAD..work")).toBe("2");
+  expect(ask("diff", "HEAD", "work")).toBe("");
+});
+
 test("a submodule is as the branch has it, and a change inside it is kept", async ({ world }) => {
   const ask = project(world);
   world.write("lib/file", "committed\n");
@@ -212,3 +223,40 @@ test.concurrent.for(Object.keys(CRASHES))(
     expect(existsSync(join(world.project, ".git/refs/heads/work.lock"))).toBe(false);
   },
 );
+
+test("a job pauses when its branch is checked out, and resume lands what had finished unasked", async ({
+  world,
+}) => {
+  const ask = project(world);
+  const start = ask("branch", "--show-current");
+  world.settings({ maxParallel: 1 });
+  tasksAreCommands(world, (task) => void (task.includes("touch b") && ask("switch", "work")));
+  const { child } = world;
+  world.child = (request) => (isReview(request) ? "PASS" : child(request));
+  const pi = await local(world);
+  const call = onBranch("touch {item}", {
+    each: ["a", "b", "c"],
+    verify: "true",
+    review: "reviewer",
+  });
+  const paused = await pi.delegate(call);
+  expect(statuses(paused)).toEqual(["completed", "failed", "queued"]);
+  expect(paused.text).toContain("Nothing can land while the branch work is checked out");
+  expect((await pi.control("resume", "job-1")).text).toContain("is checked out in");
+
+  ask("switch", start);
+  const asked = world.childRequests.length;
+  expect((await pi.control("resume", "job-1")).results).toMatchObject([
+    { round: 1 },
+    { round: 2, status: "completed", output: "said: (no output)", verify: { passed: true } },
+    { status: "completed" },
+  ]);
+  const workers = world.childRequests.slice(asked).filter((request) => !isReview(request));
+  expect(workers.map(({ messages }) => messages[0].text)).toEqual(["touch c", "touch c"]);
+
+  await pi.control("undo", "job-1");
+  expect(ask("log", "--reverse", "--format=%s", "HEAD..work").split("\n")).toEqual([
+    ...["touch a", "touch b", "touch c"],
+    ...['Revert "touch c"', 'Revert "touch b"', 'Revert "touch a"'],
+  ]);
+});

@@ -6,14 +6,17 @@ import { isWithin, resolveTyped } from "../config/paths.ts";
 import type { Engine } from "../engine/engine.ts";
 import { rawName, shownName } from "../git/git.ts";
 import { coveredBy } from "../git/repository.ts";
+import type { Job } from "../jobs/job.ts";
 import { type ChangeSet, keptSetsOf, setsOfRound, wholeOf } from "../landing/change-store.ts";
 import { objectionToLanding } from "../protocol/permissions.ts";
 import type { Run } from "../runs/run.ts";
 import { listSome, messageOf, oneLine } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
 import { findRun } from "./control.ts";
+import { jobNamed } from "./jobs.ts";
+import { checkAtRest } from "./resume.ts";
 
-/** Each is a run, or the full name of a change set that any session left. */
+/** Each is a run, a job, or the full name of a change set that any session left. */
 export type Targets = string | readonly string[] | undefined;
 
 export type Outcome = "applied" | "undone" | "discarded";
@@ -34,8 +37,9 @@ const unique = (sets: ChangeSet[]): ChangeSet[] => [
 ];
 
 function setsOf({ supervisor }: Engine, run: Run): ChangeSet[] {
-  return supervisor.registry
-    .rounds(run.record.id)
+  // The runs of a job that another pi is at work on are not in this one's registry.
+  const rounds = supervisor.registry.rounds(run.record.id);
+  return (rounds.includes(run) ? rounds : [run])
     .flatMap(({ changeSetName }) => setsOfRound(changeSetName))
     .filter(({ state }) => state !== "folded");
 }
@@ -53,18 +57,45 @@ function changesOfRun(engine: Engine, run: Run): FoundChanges {
   return { id, sets, failedChecks, remarks: sets.length > 0 ? [] : [lack] };
 }
 
-function changesOf(engine: Engine, target: string | undefined): FoundChanges {
+/** A job's result is what has landed, and what its completed tasks or its winner have kept. */
+function changesOfJob(engine: Engine, job: Job, outcome?: Outcome): FoundChanges {
+  if (outcome) checkAtRest(job);
+  const { id = "", winner, request } = job;
+  const takesAll = outcome === "undone" || outcome === "discarded";
+  const isResult = ({ record }: Run): boolean =>
+    record.status === "completed" && (!request.race || record.id === winner);
+
+  const leftOut: string[] = [];
+  const sets = job.runs().flatMap((run) => {
+    const all = setsOf(engine, run);
+    const taken = all.filter(({ state }) => takesAll || isResult(run) || state === "applied");
+    if (taken.length < all.length) leftOut.push(run.record.id);
+    return taken;
+  });
+
+  const why = request.race ? "did not win" : "did not complete";
+  const remarks =
+    leftOut.length > 0
+      ? [`Left out, as they ${why}: ${listSome(leftOut, 10)}. Each can be named by its own id.`]
+      : [];
+  if (sets.length === 0)
+    remarks.unshift(`${id} has no changes${leftOut.length > 0 ? " to take" : ""}.`);
+  return { id, sets, failedChecks: [], remarks };
+}
+
+function changesOf(engine: Engine, target: string | undefined, outcome?: Outcome): FoundChanges {
   const named = target?.includes("@") ? setsOfRound(target) : [];
   if (target && named.length > 0) return { id: target, sets: named, failedChecks: [], remarks: [] };
-  return changesOfRun(engine, findRun(engine, target));
+  const job = jobNamed(engine, target);
+  return job ? changesOfJob(engine, job, outcome) : changesOfRun(engine, findRun(engine, target));
 }
 
 /** A word that is no id refuses them all. */
 function changesOfEach(engine: Engine, targets: Targets, outcome?: Outcome): FoundChanges[] {
   const [first, ...others] = [targets].flat();
-  if (others.length === 0) return [changesOf(engine, first)];
+  if (others.length === 0) return [changesOf(engine, first, outcome)];
   try {
-    return [first, ...others].map((target) => changesOf(engine, target));
+    return [first, ...others].map((target) => changesOf(engine, target, outcome));
   } catch (cause) {
     const advice = outcome === "applied" ? " Paths go after --." : "";
     throw new Refusal(`Nothing was done. ${messageOf(cause)}${advice}`, { cause });

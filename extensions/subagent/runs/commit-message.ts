@@ -43,7 +43,9 @@ export function commitMessage({ task, label }: Pick<RunRecord, "task" | "label">
 /** A follow-up that only goes on with kept work, as "try again" does, does not say what that work is. */
 export function commitFor(run: Run, { task }: Plan, earlier: Run[]): CommitPlan | undefined {
   if (task.branch === undefined) return undefined;
-  const lastLanded = earlier.findLastIndex(({ record }) => record.changes?.state === "applied");
+  const lastLanded = earlier.findLastIndex(
+    ({ record }) => record.status === "completed" && record.changes?.state === "applied",
+  );
   const beganWork = ({ record }: Run): boolean =>
     record.status !== "completed" || record.changes?.state === "kept";
   const { record } = earlier.slice(lastLanded + 1).find(beganWork) ?? run;

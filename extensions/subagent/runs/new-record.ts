@@ -47,8 +47,12 @@ export function newRecord(
 ): RunRecord {
   const { abilities, choice, verify } = plan;
   const record = queuedRecord(identity, plan.task, plan.cwd);
+  // A check that timed out may have met a loop in the child's code, and would do so again.
+  const startsAtChecks =
+    plan.task.isUnchanged && earlier?.isHandedIn && earlier.status !== "timed_out";
   return {
     ...record,
+    ...(startsAtChecks && { isHandedIn: true, output: earlier.output }),
     agent: plan.role.name,
     model: choice ? modelName(choice.model) : (abilities.ownModel ?? ""),
     usage: abilities.alwaysReportsCost ? record.usage : { ...record.usage, cost: null },

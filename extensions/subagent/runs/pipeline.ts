@@ -161,7 +161,8 @@ export class Pipeline {
 
     do {
       work.requests.hasFallback = fallbacks.length > 0;
-      const { outcome, order } = await this.makeAttempt(work, input);
+      const { outcome, order } =
+        (await this.earlierAnswer(work, input)) ?? (await this.makeAttempt(work, input));
       if (!outcome) return;
 
       const fallback = outcome.kind === "failure" && outcome.isProvidersFault && fallbacks.shift();
@@ -214,8 +215,13 @@ export class Pipeline {
     const { isolated } = submission.work.workspace;
     try {
       await isolated?.save();
-      const objection = await firstObjection(submission);
-      return objection ?? (run.decided.aborted ? undefined : await land(submission));
+      run.amend({ isHandedIn: true });
+      if (isolated) run.save();
+
+      let objection = await firstObjection(submission);
+      if (!objection && !run.decided.aborted) objection = await land(submission);
+      if (objection || run.verdict === "completed") run.amend({ isHandedIn: undefined });
+      return objection;
     } catch (error) {
       if (!isolated) throw error;
       debugError(run.record.id, error);
@@ -225,6 +231,22 @@ export class Pipeline {
     } finally {
       run.apply({ type: "waiting", reason: undefined });
     }
+  }
+
+  /** A resumed run that had answered, and was cut off before it landed, is not paid for again. */
+  private async earlierAnswer(
+    work: Work,
+    input: AttemptInput,
+  ): Promise<{ outcome: Outcome; order: Order } | undefined> {
+    const { run, services } = this;
+    const { isHandedIn, output: text } = run.record;
+    if (!isHandedIn) return undefined;
+    if (conflictOf(work.workspace)) return void run.amend({ isHandedIn: undefined, output: "" });
+
+    work.workspace.isolated?.takeUpEarlierRound();
+    const withoutTask = { ...input, assignment: { task: "" }, isFirst: false };
+    const { order } = await prepareOrder(work, withoutTask, services);
+    return { outcome: { kind: "answer", text }, order };
   }
 
   private async makeAttempt(

@@ -47,6 +47,7 @@ export type Amendment = Partial<
     | "model"
     | "escalations"
     | "output"
+    | "isHandedIn"
     | "verify"
     | "review"
     | "refereesUsd"

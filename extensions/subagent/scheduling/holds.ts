@@ -1,5 +1,6 @@
 // The reasons to pause a job rather than begin its next task.
 
+import { branchObstacle } from "../planning/branch.ts";
 import type { Plan } from "../planning/plan.ts";
 import type { Services } from "../runs/attempt.ts";
 
@@ -10,7 +11,10 @@ export type Hold = (
   signal: AbortSignal,
 ) => Promise<string | undefined>;
 
-const HOLDS: Hold[] = [];
+const whileBranchIsCheckedOut: Hold = async ({ cwd, task: { branch } }) =>
+  branch === undefined ? undefined : branchObstacle(cwd, branch);
+
+const HOLDS: Hold[] = [whileBranchIsCheckedOut];
 
 export const firstHold: Hold = async (plan, services, signal) => {
   for (const hold of HOLDS) {

@@ -46,6 +46,8 @@ export const recordSchema = z.object({
   output: z.string(),
   /** `output` is the JSON of a value that fits the task's `outputSchema`. */
   isData: z.boolean().optional(),
+  /** `output` is the child's answer, its changes are stored, and no check has objected so far. */
+  isHandedIn: z.boolean().optional(),
   verify: z
     .object({
       command: z.string(),

@@ -16,6 +16,7 @@ import { Conflict } from "../landing/swap.ts";
 import { Failure } from "../util/errors.ts";
 import { Mutex } from "../util/mutex.ts";
 import type { Destination } from "./destination.ts";
+import type { Sides } from "./merger.ts";
 
 /** Somebody else has moved the branch or checked it out, so the merge queue has to look again. */
 class Overtaken extends Conflict {
@@ -70,6 +71,13 @@ export class Branch implements Destination {
 
   refusal(): string | undefined {
     return this.objection;
+  }
+
+  sidesOf(commit: string): Promise<Sides> {
+    return this.filesInUse.run(async () => ({
+      base: (await this.files.read(`${commit}^`)).tree,
+      result: (await this.files.read(commit)).tree,
+    }));
   }
 
   exclusively<Result>(work: () => Promise<Result>, signal?: AbortSignal): Promise<Result> {

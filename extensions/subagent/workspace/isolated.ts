@@ -164,6 +164,10 @@ export class Isolated {
     return this.isolation.fate === "land" && this.isolation.builtOn.length === 0;
   }
 
+  get branchName(): string | undefined {
+    return this.shared.branch?.name;
+  }
+
   /** Files that the child is handed with conflict markers in them. */
   get conflicts(): string[] {
     return this.merger.conflicts;
@@ -206,6 +210,13 @@ export class Isolated {
     };
     this.checkout.unsaved = this.unsaved;
     this.verifier.beginWork();
+  }
+
+  /** In place of an attempt: the changes of its last round become this one's, with their approvals. */
+  takeUpEarlierRound(): void {
+    const { approvedBy } = this.acceptance;
+    this.beforeAttempt();
+    this.acceptance.approvedBy = approvedBy;
   }
 
   observe({ type }: WorkspaceEvent): void {

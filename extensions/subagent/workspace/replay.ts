@@ -53,13 +53,24 @@ async function mergeIn(
   return { name: set.name, draft, tree };
 }
 
-async function mergeOut({ shadow }: Place, set: ChangeSet, from: Tree): Promise<LandedSet> {
-  const { base, result } = await unpack(shadow, set, from, true);
-  // A driver such as `union` would keep the very lines that an undo takes out.
-  const { tree, conflicts } = await shadow.merge(base, from, result);
-  if (conflicts.length > 0) throw new SetConflict(set, conflicts);
-  // An undone set stays whole, even if the user had already taken some of it out by hand.
-  return { name: set.name, draft: draftOf(set, { base: result, result: base }), tree };
+async function mergeOut(destination: Destination, set: ChangeSet, from: Tree): Promise<LandedSet> {
+  const { shadow } = destination;
+  const takeOut = async (sides: Sides): Promise<LandedSet> => {
+    // A driver such as `union` would keep the very lines that an undo takes out.
+    const { tree, conflicts } = await shadow.merge(sides.result, from, sides.base);
+    if (conflicts.length > 0) throw new SetConflict(set, conflicts);
+    // An undone set stays whole, even if the user had already taken some of it out by hand.
+    return { name: set.name, draft: draftOf(set, sides), tree };
+  };
+
+  const reverse = await unpack(shadow, set, from, true);
+  return takeOut({ base: reverse.result, result: reverse.base }).catch(async (error) => {
+    // Filters and line-ending rules can make a commit's files differ from what the child wrote.
+    const id = set.commit?.id;
+    const committed = id && (await destination.sidesOf?.(id).catch(() => undefined));
+    if (!committed) throw error;
+    return takeOut(committed);
+  });
 }
 
 /** The tree for a task that comes after others, whose changes were kept. */

@@ -1,8 +1,7 @@
 import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
-import { devNull } from "node:os";
 import { dirname, join } from "node:path";
-import { refOf } from "../../git/branches.ts";
-import { rawName, withSettings } from "../../git/git.ts";
+import { refOf, withoutHooks } from "../../git/branches.ts";
+import { rawName } from "../../git/git.ts";
 import {
   type CheckoutPaths,
   gitInCopy,
@@ -30,7 +29,7 @@ export async function switchToBranch(
   writeFileSync(join(gitDir, ref), `${commit}\n`);
   writeFileSync(join(gitDir, "HEAD"), `ref: ${ref}\n`);
 
-  const options = withSettings([`core.hooksPath=${devNull}`]);
+  const options = await withoutHooks(checkout.folder);
   const read = ["read-tree", "--reset", "--no-recurse-submodules", commit];
   await gitInCopy(checkout, project, [...options, ...read]);
   copyFileSync(join(gitDir, "index"), join(gitDir, USERS_INDEX));

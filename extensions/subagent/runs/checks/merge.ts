@@ -16,8 +16,10 @@ export const checkConflicts: Check = ({ work }) => conflictOf(work.workspace);
 export function conflictOf({ isolated }: Workspace): Objection | undefined {
   const files = isolated?.conflicts.map(shownName) ?? [];
   if (files.length === 0) return undefined;
+  const branch = isolated?.branchName;
+  const [place, kind] = branch ? [`the branch ${branch}`, "branch"] : ["the working tree", "tree"];
   return {
     message: conflictMessage(files),
-    error: `Its changes conflict with the working tree in ${listSome(files, 20)}. The tree is untouched.`,
+    error: `Its changes conflict with ${place} in ${listSome(files, 20)}. The ${kind} is untouched.`,
   };
 }
