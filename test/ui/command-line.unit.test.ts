@@ -76,8 +76,8 @@ test.for([
 });
 
 test("every parameter of a call is an option of run, but for those that name the work", () => {
-  const others = CALL_KEYS.filter((name) => !(name in CALL_OPTIONS) && name !== "job");
-  expect(others).toEqual(["agent", "task", "tasks"]);
+  const others = CALL_KEYS.filter((name) => !(name in CALL_OPTIONS));
+  expect(others).toEqual(["agent", "task", "tasks", "job", "fresh"]);
 });
 
 test("no subcommand ignores a word or an option", () => {

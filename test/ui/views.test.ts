@@ -133,6 +133,43 @@ test("a fan-out from codemode is one line with a bar", async ({ world, open }) =
   expect(await terminal.shows(/█+░+ 9\/10 · 9 completed, 1 running/)).not.toMatch(/[●✓] planner-/);
 });
 
+test("a job is one line, which opens to its tasks, and can be resumed and stopped", async ({
+  world,
+  open,
+}) => {
+  world.child = ({ last }) => {
+    const item = Number(/\d+/.exec(last.text)?.[0] ?? 0);
+    if (item > 5 || item === 0) return { holdText: never };
+    return item > 1 ? { status: 400, text: "too long" } : "done";
+  };
+  const terminal = await open();
+  terminal.enter(
+    `/subagents run planner --label port --each-from "seq 40" --pilot 5 look at {item}`,
+  );
+  await terminal.shows(
+    /‖ job-1 port █+░+ 5\/40 · paused, .*4 failed +\$.*\n +4 × .*too long.*resume job-1/s,
+  );
+
+  terminal.press("C-M-r");
+  expect(await terminal.shows(/→ ‖ job-1 port .* of ~\$.* left/)).not.toContain("planner-");
+  terminal.press("Enter");
+  await terminal.shows(/→ ▸ 4 × .*too long.*▸ 35 waiting for resume.*▾ 1 completed.*✓ planner-1/s);
+  terminal.press("Down", "Enter");
+  await terminal.shows(/○ planner-6 6 waits for resume/);
+  terminal.press("Escape");
+  await terminal.shows(/r resume/);
+  terminal.press("r", "Enter");
+  await terminal.shows(/→ ● job-1 port/);
+
+  terminal.press("Escape");
+  const widget = await terminal.shows(/● job-1 port █*░+ 1\/40.* left\n +ctrl\+alt\+r/);
+  expect(widget).not.toContain("● planner-");
+  terminal.press("C-M-r");
+  await terminal.shows(/x stop/);
+  terminal.press("x");
+  await terminal.shows(/→ ◐ job-1 port █+ 40\/40/);
+});
+
 test("the card of a killed run shows its latest text", async ({ world, open }) => {
   const text = Array.from({ length: 30 }, (_, index) => `Step ${index + 1}.`).join("\n");
   world.child = () => ({ text, holdText: never });

@@ -1,12 +1,13 @@
 // A call that waits for runs, and what it gets.
 
 import { paragraphs } from "../briefing/prompt.ts";
-import { summaryOfOnly } from "../delivery/job-report.ts";
+import { detailsOfOnly } from "../delivery/job-report.ts";
 import { report } from "../delivery/report.ts";
 import type { Engine } from "../engine/engine.ts";
 import type { Job } from "../jobs/job.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import {
+  type JobOutlook,
   type JobSummary,
   MOST_SHOWN_SINGLY,
   type RunDetails,
@@ -28,6 +29,8 @@ export interface Caller {
   onProgress?(progress: RunDetails): void;
 }
 
+export const THE_USER: Caller = { id: "user", isUser: true };
+
 /** pi gives a script's own calls the id `<its id>/<n>`. */
 export const isScriptCall = ({ id }: Caller): boolean => id.includes("/");
 
@@ -36,6 +39,7 @@ export interface ActionResult {
   results: RunResult[];
   /** Set if the results are those of one job. */
   job?: JobSummary;
+  outlook?: JobOutlook;
   isError: boolean;
 }
 
@@ -96,7 +100,7 @@ export function handOver(
     results: runs
       .filter((run) => !repeated.has(run))
       .map((run) => (run.live ? run.summary() : run.result())),
-    job: summaryOfOnly(jobs),
+    ...detailsOfOnly(jobs),
     isError: live.length === 0 && fellShort,
   };
 }
@@ -129,7 +133,7 @@ export async function waitFor(
 
   const timer = detachAfterMs > 0 ? setTimeout(detach, detachAfterMs) : undefined;
   const stopProgress = onProgress(supervisor, () =>
-    show?.({ ...progressOf(runs), job: summaryOfOnly(jobs.among(runs)) }),
+    show?.({ ...progressOf(runs), ...detailsOfOnly(jobs.among(runs)) }),
   );
   detachers.add(detach);
   signal?.addEventListener("abort", abort);

@@ -1,12 +1,13 @@
 // What is said of a job as a whole.
 
 import { failuresByCause } from "../jobs/causes.ts";
+import { outlookOf } from "../jobs/forecast.ts";
 import type { Job } from "../jobs/job.ts";
 import type { ListedJob } from "../jobs/jobs.ts";
 import {
   describeTally,
-  type JobSummary,
   MOST_SHOWN_SINGLY,
+  type RunDetails,
   type RunResult,
 } from "../protocol/result.ts";
 import type { Run } from "../runs/run.ts";
@@ -59,8 +60,8 @@ export function closingLines(job: Job, { withAdvice = true } = {}): string | und
   return lines.filter(Boolean).join("\n");
 }
 
-export function summaryOfOnly(jobs: Job[]): JobSummary | undefined {
-  return jobs.length === 1 ? jobs[0]?.summary() : undefined;
+export function detailsOfOnly([job, ...others]: Job[]): Pick<RunDetails, "job" | "outlook"> {
+  return job && others.length === 0 ? { job: job.summary(), outlook: outlookOf(job) } : {};
 }
 
 /** The results of these runs. With those of a paused job come the tasks that it holds back. */

@@ -10,7 +10,7 @@ import { RESULT_MESSAGE, type RunDetails } from "../protocol/result.ts";
 import type { Run } from "../runs/run.ts";
 import type { Store } from "../store/store.ts";
 import { listSome, withoutControls } from "../text/format.ts";
-import { pushedResults, summaryOfOnly } from "./job-report.ts";
+import { detailsOfOnly, pushedResults } from "./job-report.ts";
 import type { Ledger } from "./ledger.ts";
 import { report } from "./report.ts";
 
@@ -193,7 +193,7 @@ export class Pusher {
     return {
       customType: RESULT_MESSAGE,
       content: `Results from background subagents, not a message from the user:\n\n${text}`,
-      details: { results: pushedResults(runs, jobs), job: summaryOfOnly(jobs) },
+      details: { results: pushedResults(runs, jobs), ...detailsOfOnly(jobs) },
       display: true,
     };
   }

@@ -1,7 +1,7 @@
 // What the rest of a job will cost and take, going by the tasks that have been tried.
 
 import { loadSettings } from "../config/settings.ts";
-import { isLive } from "../protocol/result.ts";
+import { isLive, type JobOutlook } from "../protocol/result.ts";
 import { count, formatCost, formatDuration } from "../text/format.ts";
 import type { Job } from "./job.ts";
 
@@ -36,6 +36,10 @@ export function forecastOf(job: Job): Forecast | undefined {
     usd: costs.length > 0 ? meanOf(costs) * left : undefined,
     ms: meanOf(durations) * Math.ceil(left / atOnce),
   };
+}
+
+export function outlookOf(job: Job): JobOutlook {
+  return { label: job.label, spentUsd: job.spentUsd, forecast: forecastOf(job) };
 }
 
 export function describeForecast({ tasks, usd, ms }: Forecast): string {

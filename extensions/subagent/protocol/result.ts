@@ -133,9 +133,14 @@ export type JobSummary = Omit<Static<typeof jobSummary>, "counts"> & {
   counts: Record<Status, number>;
 };
 
+/** What the display says of a job, beside its summary. `forecast` is for the tasks that are left. */
+export type JobOutlook = { label?: string; spentUsd?: number; forecast?: Forecast };
+type Forecast = { usd?: number; ms: number };
+
 export interface RunDetails {
   results: RunResult[];
   job?: JobSummary;
+  outlook?: JobOutlook;
   /** While a large call is at work, `results` has only a few of its runs, and this counts all. */
   tally?: Tally;
 }
@@ -156,6 +161,9 @@ export function withZeros(tally: Tally): Record<Status, number> {
 
 export const totalOf = (tally: Tally): number =>
   Object.values(tally).reduce((sum, amount) => sum + amount, 0);
+
+export const endedOf = (tally: Tally): number =>
+  totalOf(tally) - (tally.running ?? 0) - (tally.queued ?? 0);
 
 /** Such as `38 completed, 2 failed`. */
 export function describeTally(tally: Tally): string {

@@ -17,12 +17,13 @@ export interface ToolCallContext {
   onUpdate: AgentToolUpdateCallback<RunDetails> | undefined;
 }
 
-function toolResult({ text, results, job, isError }: ActionResult): ToolResult {
-  const details = job ? { results, job } : { results };
+function toolResult({ text, results, job, outlook, isError }: ActionResult): ToolResult {
+  const declared = job ? { results, job } : { results };
+  const details = outlook ? { ...declared, outlook } : declared;
   const result: ToolResult = { content: [{ type: "text", text }], details };
   if (results.length === 0) return result;
   // Through JSON, as a script must get plain data, without `undefined`.
-  return { ...result, structuredContent: JSON.parse(JSON.stringify(details)), isError };
+  return { ...result, structuredContent: JSON.parse(JSON.stringify(declared)), isError };
 }
 
 function callerOf({ id, signal, onUpdate }: ToolCallContext): Caller {

@@ -18,24 +18,41 @@ const MOST_MODELS = 40;
 
 /** By what each is for. A test checks that these are valid calls. */
 const CALL_EXAMPLES: Record<string, SubagentRequest> = {
-  "A checked change": {
+  "A checked change, cheap model first": {
     agent: "worker",
     task: "Fix the date parser.",
     isolation: "worktree",
-    setup: "npm install",
     verify: "npm test",
-    retries: 3,
+    protect: ["test/"],
+    review: "reviewer",
+    model: "provider/cheap",
+    escalate: ["provider/strong"],
   },
+  "A migration, piloted": {
+    agent: "worker",
+    task: "Port {item} to vitest.",
+    eachFrom: "git ls-files 'test/*.js'",
+    verify: "npx vitest run {item}",
+    branch: "port",
+    pilot: 3,
+    maxFailures: 5,
+  },
+  "A graph": {
+    tasks: [
+      { agent: "planner", task: "Design the export.", label: "design" },
+      { agent: "worker", task: "Build the export.", after: ["design"] },
+    ],
+  },
+  "A job file": { job: "port.yaml", background: true },
 };
 
 const ACTION_EXAMPLES: Record<string, ControlRequest> = {
-  "What failed": { action: "list", target: "failed" },
-  "A stronger model": {
-    action: "send",
-    target: "worker-1",
-    message: "Go on.",
-    model: "provider/id",
+  "The rest of a job, and its failures again": {
+    action: "resume",
+    target: "job-1",
+    model: "provider/strong",
   },
+  "Only some files": { action: "apply", target: "worker-1", paths: ["src/date.ts"] },
 };
 
 interface Field {
@@ -76,6 +93,7 @@ export function guide(
     parameterLines("In a call, or in one of its tasks:", undeclaredOptions),
     parameterLines("In a call:", undeclaredOfCall),
     parameterLines("In a task:", undeclaredOfTask),
+    "A call with tasks, each or eachFrom is a job. Actions take its id, such as job-1, as they take a run's. {item} is replaced in verify, setup, protect, cwd and context too.",
     exampleLines("subagent", CALL_EXAMPLES),
     ["The actions of the subagents tool, and all that each takes:", ...actionLines].join("\n"),
     exampleLines("subagents", ACTION_EXAMPLES),

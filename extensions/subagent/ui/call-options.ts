@@ -5,8 +5,8 @@ import { CALL_FIELDS, type SubagentRequest } from "../planning/request.ts";
 import { Refusal } from "../util/errors.ts";
 import { type CommandLine, flagOf, type OptionKind } from "./command-line.ts";
 
-/** The role and the task are words of the command. These would stand in their place. */
-const NO_OPTIONS = ["agent", "task", "tasks", "job"];
+/** The role and the task are words of the command. These would stand in their place, or need one that does. */
+const NO_OPTIONS = ["agent", "task", "tasks", "job", "fresh"];
 
 /** Shorter names, and the parameters that they stand for. */
 const SHORT_FORMS = { isolated: "isolation", thinking: "thinkingLevel" };

@@ -1,31 +1,26 @@
 // How runs look in the chat, while they work and after.
 
 import { getMarkdownTheme, type Theme, type ThemeColor } from "@earendil-works/pi-coding-agent";
-import {
-  type Component,
-  Markdown,
-  truncateToWidth,
-  visibleWidth,
-  wrapTextWithAnsi,
-} from "@earendil-works/pi-tui";
+import { type Component, Markdown, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import { failuresByCause } from "../jobs/causes.ts";
 import {
   type Changes,
-  describeTally,
   isLive,
   MOST_SHOWN_SINGLY,
   type RunDetails,
   type RunResult,
   type Status,
-  type Tally,
   tallyOf,
-  totalOf,
 } from "../protocol/result.ts";
 import { formatSpending } from "../protocol/usage.ts";
 import { count, inert, oneLine } from "../text/format.ts";
+import { drawJob, tallyLine } from "./job-line.ts";
+import { drawn, spread } from "./layout.ts";
 
 const PREVIEW_LINES = 3;
 const PREVIEW_SOURCE = 4000;
 const MOST_EXPANDED = 50;
+const MOST_AT_WORK = 4;
 
 const LOOKS: Record<Status, { sign: string; color: ThemeColor }> = {
   queued: { sign: "○", color: "muted" },
@@ -49,43 +44,19 @@ export interface CardView {
   hint?: string;
 }
 
-/** Draws again only when the width changes. */
-export function drawn(draw: (width: number) => string[]): Component {
-  let last: { width: number; lines: string[] } | undefined;
-  return {
-    invalidate: () => {
-      last = undefined;
-    },
-    render: (width) => {
-      if (last?.width !== width)
-        last = { width, lines: draw(width).map((line) => fit(line, width)) };
-      return last.lines;
-    },
-  };
-}
-
-/** pi's own cut ends in a full reset, which would also end the card's background. */
-function fit(line: string, width: number): string {
-  return visibleWidth(line) <= width
-    ? line
-    : truncateToWidth(line, width, "…").replaceAll("\x1b[0m", "\x1b[22;23;39m");
-}
-
-/** `left` gives way so that `right` stays whole at the edge. */
-export function spread(left: string, right: string, width: number, gap = 2): string {
-  const shown = fit(left, Math.max(1, width - visibleWidth(right) - gap));
-  return (
-    shown + " ".repeat(Math.max(gap, width - visibleWidth(shown) - visibleWidth(right))) + right
-  );
-}
-
 /** In reverse video, so that it cannot be missed. */
 export function callForAnswer(theme: Theme): string {
   return theme.inverse(theme.fg("warning", " needs input "));
 }
 
 export function runName(
-  { id, label, status, waitsForUser, cutShort }: RunResult,
+  {
+    id,
+    label,
+    status,
+    waitsForUser,
+    cutShort,
+  }: Pick<RunResult, "id" | "label" | "status" | "waitsForUser" | "cutShort">,
   theme: Theme,
 ): string {
   const { sign, color } =
@@ -108,24 +79,6 @@ export function changesSummary({ state, files, added, removed }: Changes, theme:
     state === "kept" ? "kept, not applied" : state,
   );
   return `${lines} ${theme.fg("muted", `in ${count(files, "file")} ·`)} ${fate}`;
-}
-
-/** A bar and counts, such as `██████░░░░ 24/40 · 22 completed, 2 failed, 4 running, 12 queued`. */
-export function tallyLine(tally: Tally, theme: Theme, width: number): string {
-  const total = totalOf(tally);
-  const { completed = 0, running = 0, queued = 0 } = tally;
-  const ended = total - running - queued;
-
-  const cells = width < 80 ? 10 : 20;
-  const filled = Math.floor((cells * ended) / total);
-  // Even one failure in a thousand gets a cell.
-  const bad = Math.min(Math.ceil((cells * (ended - completed)) / total), Math.max(1, filled));
-  const good = Math.max(0, filled - bad);
-  const bar =
-    theme.fg("success", "█".repeat(good)) +
-    theme.fg("error", "█".repeat(bad)) +
-    theme.fg("dim", "░".repeat(cells - good - bad));
-  return `${bar} ${ended}/${total} ${theme.fg("muted", `· ${describeTally({ ...tally, queued: 0 })}`)}`;
 }
 
 const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
@@ -207,30 +160,60 @@ function runLines(result: RunResult, view: CardView, width: number): string[] {
 
 /** Of many runs, those that the user most needs to see. */
 function worthShowing(results: RunResult[], { expanded, waiting }: CardView): RunResult[] {
-  if (waiting) return results;
-  const troubled = results.filter((result) => result.status !== "completed" && !isLive(result));
-  return expanded
-    ? [...troubled, ...results.filter(({ status }) => status === "completed")].slice(
-        0,
-        MOST_EXPANDED,
-      )
-    : troubled.slice(0, PREVIEW_LINES);
+  if (waiting) return results.slice(0, expanded ? undefined : MOST_AT_WORK);
+  const asking = results.filter(({ status }) => status === "needs_input");
+  if (!expanded) return asking.slice(0, PREVIEW_LINES);
+
+  const failed = failuresByCause(results).flatMap((cause) => cause.results);
+  const completed = results.filter(({ status }) => status === "completed");
+  return [...asking, ...failed, ...completed].slice(0, MOST_EXPANDED);
 }
 
-export function runCard({ results, tally: counted }: RunDetails, view: CardView): Component {
-  const tally = counted ?? (results.length > MOST_SHOWN_SINGLY ? tallyOf(results) : undefined);
-  const shown = tally ? worthShowing(results, view) : results;
-  const isHandedOn = !view.waiting && results.some(isLive);
+function causeLines(results: RunResult[], theme: Theme): string[] {
+  const causes = failuresByCause(results);
+  const lines = causes
+    .slice(0, PREVIEW_LINES)
+    .map(({ cause, results }) => theme.fg("error", `${results.length} × ${cause}`));
+  const rest = causes.length - lines.length;
+  return rest > 0 ? [...lines, theme.fg("muted", `and ${count(rest, "other cause")}`)] : lines;
+}
 
-  return drawn((width) => {
-    const singly = shown.flatMap((result) => [
+/** Stands for many runs, or for those that a pause holds back. */
+function summaryLines(details: RunDetails, { theme, waiting }: CardView, width: number): string[] {
+  const { results, job, outlook, tally = tallyOf(results) } = details;
+  const isHandedOn = !waiting && job?.state !== "paused" && results.some(isLive);
+  if (isHandedOn) {
+    const name = job ? `${theme.bold(oneLine(job.id))} ` : "";
+    const where = theme.fg("muted", "in the background");
+    return [`${theme.fg("accent", "●")} ${name}${count(results.length, "run")} ${where}`];
+  }
+
+  const reason = job?.reason ? wrapTextWithAnsi(oneLine(job.reason, 300), width - 2) : [];
+  return [
+    job ? drawJob({ ...job, ...outlook }, theme, width) : tallyLine(tally, theme, width),
+    ...indent([
+      ...(results.length > MOST_SHOWN_SINGLY ? causeLines(results, theme) : []),
+      ...reason.map((line) => theme.fg("warning", line)),
+      ...(job?.state === "paused"
+        ? [theme.fg("muted", `/subagents resume ${oneLine(job.id)}`)]
+        : []),
+    ]),
+  ];
+}
+
+export function runCard(details: RunDetails, view: CardView): Component {
+  const { results, tally, job } = details;
+  const isMany = tally !== undefined || results.length > MOST_SHOWN_SINGLY;
+  const holdsBack = job?.state === "paused" && results.some(isLive);
+  const begun = holdsBack ? results.filter((result) => !isLive(result)) : results;
+  const shown = isMany ? worthShowing(begun, view) : begun;
+
+  return drawn((width) => [
+    ...(isMany || holdsBack ? summaryLines(details, view, width) : []),
+    ...shown.flatMap((result) => [
       ...(view.expanded && !view.waiting ? [""] : []),
       ...runLines(result, view, width),
-    ]);
-    const summary = isHandedOn
-      ? `${view.theme.fg("accent", "●")} ${count(results.length, "run")} ${view.theme.fg("muted", "in the background")}`
-      : tally && tallyLine(tally, view.theme, width);
-    const lines = tally && summary ? [summary, ...singly] : singly;
-    return view.hint ? [...lines, view.hint] : lines;
-  });
+    ]),
+    ...(view.hint ? [view.hint] : []),
+  ]);
 }

@@ -1,12 +1,13 @@
 // Completes the last word of a line of /subagents.
 
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
+import { knownJobs, listedRuns } from "../actions/list.ts";
 import { loadCatalog, usableRoles } from "../config/catalog.ts";
+import { listedJobLine } from "../delivery/job-report.ts";
 import type { Engine } from "../engine/engine.ts";
 import { oneLine } from "../text/format.ts";
 import { flagOf } from "./command-line.ts";
 import { findSubcommand, SUBCOMMANDS } from "./subcommands.ts";
-import { listedRuns } from "./views.ts";
 
 type Offer = [word: string, description?: string];
 
@@ -29,12 +30,17 @@ function offersFor(engine: Engine, [name, ...before]: string[], typed: string): 
       role.description,
     ]);
   }
-  if (completes !== "runs") return completes.map((word) => [word]);
+  if (typeof completes !== "string") return completes.map((word) => [word]);
 
   const runs = listedRuns(engine).map(
     ({ record }): Offer => [record.id, `${record.status}: ${oneLine(record.task)}`],
   );
-  return name === "kill" ? [...runs, ["all"]] : runs;
+  if (completes === "runs") return runs;
+  const jobs = knownJobs(engine)
+    .map(({ summary }): Offer => [summary.id, listedJobLine(summary)])
+    .reverse();
+  if (completes === "jobs") return jobs;
+  return name === "kill" ? [...jobs, ...runs, ["all"]] : [...jobs, ...runs];
 }
 
 export function complete(engine: Engine, line: string): AutocompleteItem[] | null {

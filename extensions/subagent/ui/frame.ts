@@ -2,7 +2,7 @@
 
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { matchesKey, type TUI } from "@earendil-works/pi-tui";
-import { spread } from "./card.ts";
+import { spread } from "./layout.ts";
 
 /** Rows of the screen that are not content: the frame, its heading and hints, and a margin. */
 const FRAME_ROWS = 9;

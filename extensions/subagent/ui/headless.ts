@@ -1,11 +1,11 @@
 // Work that a command starts in print or JSON mode: its progress, and pi's exit code.
 
-import type { ActionResult, Caller } from "../actions/waiting.ts";
+import { type ActionResult, type Caller, THE_USER } from "../actions/waiting.ts";
 import type { Engine } from "../engine/engine.ts";
-import { describeTally, type RunDetails, tallyOf, totalOf } from "../protocol/result.ts";
+import { describeTally, endedOf, type RunDetails, tallyOf, totalOf } from "../protocol/result.ts";
 import { formatDuration } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
-import { THE_USER } from "./views.ts";
+import { spendingText } from "./job-line.ts";
 
 const STEPS = 10;
 /** CI systems end a step that is silent for some minutes. */
@@ -23,10 +23,9 @@ export function exitAfterError(engine: Engine, error: unknown): void {
   raiseExitCode(engine, error instanceof Refusal ? "refused" : "incomplete");
 }
 
-/** The rivals that a race's winner stopped are no failures. */
-export function exitAfter(engine: Engine, { results }: ActionResult, isRace = false): void {
-  const completed = results.filter(({ status }) => status === "completed").length;
-  const isComplete = isRace ? completed > 0 : completed === results.length;
+export function exitAfter(engine: Engine, { job, results }: ActionResult): void {
+  const whole = engine.jobs.loaded().find(({ id }) => id === job?.id);
+  const isComplete = whole?.isSuccess ?? results.every(({ status }) => status === "completed");
   raiseExitCode(engine, isComplete ? "completed" : "incomplete");
 }
 
@@ -35,16 +34,17 @@ export function userWithProgress({ host }: Engine): Caller {
   const startedAt = Date.now();
   let told = { step: -1, at: startedAt };
 
-  const onProgress = ({ results, tally = tallyOf(results) }: RunDetails): void => {
+  const onProgress = ({ results, job, outlook, tally = tallyOf(results) }: RunDetails): void => {
     const total = totalOf(tally);
-    const ended = total - (tally.running ?? 0) - (tally.queued ?? 0);
+    const ended = endedOf(tally);
     const step = Math.floor((STEPS * ended) / total);
     const at = Date.now();
     if (ended === total || (step === told.step && at - told.at < LONGEST_SILENCE_MS)) return;
 
     told = { step, at };
     const time = formatDuration(at - startedAt);
-    void host.user.tell(`${ended}/${total} after ${time}: ${describeTally(tally)}`);
+    const line = `${ended}/${total} after ${time}: ${describeTally(tally)}`;
+    void host.user.tell(job && outlook ? `${job.id} ${line} · ${spendingText(outlook)}` : line);
   };
   return { ...THE_USER, onProgress };
 }

@@ -12,6 +12,8 @@ import { permissionsFor } from "../planning/permissions.ts";
 import { chooseSkills } from "../planning/skills.ts";
 import { chooseTools } from "../planning/tools.ts";
 import { isReadOnly } from "../protocol/permissions.ts";
+import { MOST_SHOWN_SINGLY } from "../protocol/result.ts";
+import type { Run } from "../runs/run.ts";
 import { listSome, messageOf, oneLine } from "../text/format.ts";
 
 export const INTRODUCTION =
@@ -60,6 +62,15 @@ function roleLines(role: Role, catalog: Catalog, engine: Engine): string[] {
   return [`${role.name} (${source})`, ...lines.map((line) => `  ${line}`)];
 }
 
+function runningLines(live: Run[]): string[] {
+  const isMany = live.length > MOST_SHOWN_SINGLY;
+  const shown = isMany ? live.filter(({ record }) => record.status === "running") : live;
+  const lines = shown.map((run) => runLine(run.summary()));
+  return shown.length < live.length
+    ? [...lines, `And ${live.length - shown.length} queued.`]
+    : lines;
+}
+
 export async function overview(engine: Engine): Promise<string> {
   const { host, supervisor, store, sandbox } = engine;
   if (loadCatalog(host.roleScope()).withheld) await host.trust.ask();
@@ -86,7 +97,7 @@ export async function overview(engine: Engine): Promise<string> {
       (hint) => `- ${hint}`,
     ),
     Problems: problems.map((problem) => `- ${problem}`),
-    Running: supervisor.live().map((run) => runLine(run.summary())),
+    Running: runningLines(supervisor.live()),
   };
   const shown = Object.entries(sections).flatMap(([heading, lines]) =>
     lines.length > 0 ? [[heading, ...lines].join("\n")] : [],

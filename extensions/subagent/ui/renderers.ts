@@ -1,10 +1,11 @@
 import { contentText } from "@earendil-works/pi-ai";
 import type { MessageRenderer, Theme, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { Box, type Component, Text } from "@earendil-works/pi-tui";
-import { isLive, MOST_SHOWN_SINGLY, resultsIn, type Tally } from "../protocol/result.ts";
+import { isLive, MOST_SHOWN_SINGLY, type RunDetails, resultsIn } from "../protocol/result.ts";
 import { isRecord } from "../text/calls.ts";
 import { inert, oneLine } from "../text/format.ts";
-import { drawn, runCard } from "./card.ts";
+import { runCard } from "./card.ts";
+import { drawn } from "./layout.ts";
 
 export const DETACH_KEY = "ctrl+alt+b";
 export const RUNS_KEY = "ctrl+alt+r";
@@ -25,7 +26,7 @@ function title(tool: string, words: unknown[], theme: Theme): Component {
 
 /** The arguments are still being written, so any part may be missing or of the wrong type. */
 export function renderSubagentCall(input: unknown, theme: Theme): Component {
-  const { agent, tasks, chain, race, each, fork } = isRecord(input) ? input : {};
+  const { agent, tasks, chain, race, each, eachFrom, job, fork } = isRecord(input) ? input : {};
   const listed = [tasks, chain].find(Array.isArray)?.filter(isRecord) ?? [];
   const named = listed
     .slice(0, MOST_SHOWN_SINGLY)
@@ -35,7 +36,13 @@ export function renderSubagentCall(input: unknown, theme: Theme): Component {
   const times = Array.isArray(each) && each.length > 0 && `× ${each.length}`;
   return title(
     "subagent",
-    [named || agent, more, times, race === true && "(race)", fork === true && "(fork)"],
+    [
+      named || agent || job,
+      more,
+      times || (typeof eachFrom === "string" && eachFrom && `× ${eachFrom}`),
+      race === true && "(race)",
+      fork === true && "(fork)",
+    ],
     theme,
   );
 }
@@ -45,21 +52,26 @@ export function renderControlCall(input: unknown, theme: Theme): Component {
   return title("subagents", [action, target, message], theme);
 }
 
+/** A refusal has no details, and those of an older version have fewer. */
+function detailsIn(details: unknown): RunDetails {
+  return { ...(isRecord(details) ? details : {}), results: resultsIn(details) };
+}
+
 export const renderResult: NonNullable<ToolDefinition["renderResult"]> = (
   result,
   { expanded, isPartial },
   theme,
   context,
 ) => {
-  const results = resultsIn(result.details);
+  const details = detailsIn(result.details);
+  const { results, tally } = details;
   const expandHint = expanded ? undefined : context.keyHint("app.tools.expand", "to expand");
-  const tally = isRecord(result.details) ? (result.details.tally as Tally | undefined) : undefined;
   if (results.length > 0 || tally) {
     const endedHint = results.every(isLive) ? undefined : expandHint;
     const hint = isPartial
       ? theme.fg("dim", `${DETACH_KEY} moves this to the background`)
       : endedHint;
-    return runCard({ results, tally }, { theme, expanded, waiting: isPartial, hint });
+    return runCard(details, { theme, expanded, waiting: isPartial, hint });
   }
   const lines = inert(contentText(result.content)).split("\n");
   const cut = expandHint && lines.length > COLLAPSED_LINES;
@@ -74,8 +86,6 @@ export const renderPush: MessageRenderer = (message, { expanded, outputPad, keyH
   const box = new Box(outputPad, 1, (text) => theme.bg("customMessageBg", text));
   const hint = expanded ? undefined : keyHint("app.tools.expand", "to expand");
   box.addChild(title("subagent", ["back from the background"], theme));
-  box.addChild(
-    runCard({ results: resultsIn(message.details) }, { theme, expanded, waiting: false, hint }),
-  );
+  box.addChild(runCard(detailsIn(message.details), { theme, expanded, waiting: false, hint }));
   return box;
 };

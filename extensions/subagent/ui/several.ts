@@ -1,49 +1,35 @@
 // A command that is given several ids.
 
 import { findRun } from "../actions/control.ts";
+import { jobNamed } from "../actions/jobs.ts";
 import type { Engine } from "../engine/engine.ts";
 import { messageOf } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
 
-type Act = (engine: Engine, target: string) => Promise<string | undefined> | string;
-
 /** All are looked up first, so that a word which is no id stops the command before it acts. */
-function targetsOf(engine: Engine, ids: string[], advice: string): string[] {
+function distinctIds(engine: Engine, typed: string[]): string[] {
+  const idOf = (word: string): string =>
+    word === "all" ? word : (jobNamed(engine, word)?.id ?? findRun(engine, word).record.id);
   try {
-    return [...new Set(ids.map((id) => (id === "all" ? id : findRun(engine, id).record.id)))];
+    return [...new Set(typed.map(idOf))];
   } catch (error) {
-    throw new Refusal(`Nothing was done. ${messageOf(error)}${advice}`, { cause: error });
+    throw new Refusal(`Nothing was done. ${messageOf(error)}`, { cause: error });
   }
 }
 
-export interface Manner {
-  /** By default they take turns, as typed. */
-  order?: "together";
-  /** Follows the refusal of a word that is no id. */
-  advice?: string;
-}
-
-/** One that fails does not stop the others. Each gets its say. */
+/** Acts on all at once. One that fails does not stop the others, and each gets its say. */
 export async function forEachId(
   engine: Engine,
-  ids: string[],
-  act: Act,
-  { order, advice }: Manner = {},
-): Promise<string | undefined> {
-  if (ids.length <= 1) return act(engine, ids[0] ?? "");
+  typed: string[],
+  act: (engine: Engine, id: string) => Promise<string> | string,
+): Promise<string> {
+  if (typed.length <= 1) return act(engine, typed[0] ?? "");
 
-  const targets = targetsOf(engine, ids, advice ? ` ${advice}` : "");
-
-  const outcomes: Promise<string | undefined>[] = [];
-  for (const name of targets) {
-    if (order !== "together") await Promise.allSettled(outcomes);
-    outcomes.push((async () => act(engine, name))());
-  }
-  const settled = await Promise.allSettled(outcomes);
-  const texts = settled.flatMap((outcome) =>
-    outcome.status === "fulfilled" ? (outcome.value ?? []) : messageOf(outcome.reason),
+  const outcomes = await Promise.allSettled(
+    distinctIds(engine, typed).map(async (id) => act(engine, id)),
   );
-  const text = texts.join(texts.some((one) => one.includes("\n")) ? "\n\n" : "\n");
-  if (settled.some(({ status }) => status === "rejected")) throw new Error(text);
-  return text;
+  const texts = outcomes.map((outcome) =>
+    outcome.status === "fulfilled" ? outcome.value : messageOf(outcome.reason),
+  );
+  return texts.join(texts.some((text) => text.includes("\n")) ? "\n\n" : "\n");
 }

@@ -6,6 +6,7 @@ import { messageOf, oneLine } from "../text/format.ts";
 export class StatusRow {
   private input: Input | undefined;
   private notice = "";
+  private inputHint = "";
 
   constructor(
     private readonly tui: TUI,
@@ -20,7 +21,8 @@ export class StatusRow {
     this.input?.handleInput(key);
   }
 
-  askFor(send: (text: string) => Promise<string>): void {
+  askFor(send: (text: string) => Promise<string>, hint = "enter send"): void {
+    this.inputHint = hint;
     this.input = new Input();
     this.input.onEscape = () => {
       this.input = undefined;
@@ -43,7 +45,7 @@ export class StatusRow {
     if (input) input.focused = isFocused;
     return [
       input?.render(width)[0] ?? theme.fg("warning", oneLine(this.notice)),
-      theme.fg("muted", input ? "enter send · esc cancel" : keys),
+      theme.fg("muted", input ? `${this.inputHint} · esc cancel` : keys),
     ];
   }
 }

@@ -3,7 +3,8 @@
 import { applyChanges, discardChanges, undoChanges } from "../actions/changes.ts";
 import { detach, findRun, killAsUser } from "../actions/control.ts";
 import { DEFAULT_LOG_LIMIT, describeRun, logOf, runLine } from "../actions/inspection.ts";
-import { listRuns } from "../actions/list.ts";
+import { describeJob, jobNamed } from "../actions/jobs.ts";
+import { listedRuns, listRuns } from "../actions/list.ts";
 import { prune } from "../actions/prune.ts";
 import type { Engine } from "../engine/engine.ts";
 import { STATUSES } from "../protocol/result.ts";
@@ -19,8 +20,8 @@ import { reportLater } from "./notices.ts";
 import { watchInPane } from "./pane.ts";
 import { RUNS_KEY } from "./renderers.ts";
 import { forEachId } from "./several.ts";
-import { startRun } from "./start.ts";
-import { listedRuns, sendAsUser, showDiff, showRuns, showWatch } from "./views.ts";
+import { resumeAsUser, startJob, startRun } from "./start.ts";
+import { sendAsUser, showDiff, showRuns, showWatch } from "./views.ts";
 
 export interface Subcommand extends Syntax {
   /** What follows its name. */
@@ -30,7 +31,7 @@ export interface Subcommand extends Syntax {
   stays?: boolean;
   /** In print and JSON mode, pi's exit code says how it went. */
   setsExitCode?: boolean;
-  completes?: "runs" | "roles" | readonly string[];
+  completes?: "runs" | "jobs" | "ids" | "roles" | readonly string[];
   run(engine: Engine, line: CommandLine): Promise<string | undefined> | string;
 }
 
@@ -48,11 +49,18 @@ async function watch(engine: Engine, { words }: CommandLine): Promise<string | u
   const { id, pane } = words;
   if (!pane && !user.hasTerminal)
     throw new Refusal("watch needs pi's terminal interface. Use /subagents log <id> here.");
+  const job = pane ? undefined : jobNamed(engine, id);
+  if (job) return showRuns(engine, job.id);
   if (!pane && !id && listedRuns(engine).length > 1) return showRuns(engine);
   const run = id ? findRun(engine, id) : await chooseRun(engine);
   if (!run) return;
   if (pane) return void reportLater(engine, watchInPane(engine.supervisor, run));
   await showWatch(engine, { run, trail: [] });
+}
+
+function describe(engine: Engine, id: string): string {
+  const job = jobNamed(engine, id);
+  return job ? describeJob(engine, job) : describeRun(engine, findRun(engine, id));
 }
 
 function daysIn(typed: string | undefined, usage: string): number {
@@ -85,7 +93,7 @@ function help(): string {
   ].join("\n");
 }
 
-const SEVERAL_IDS = { usage: "<id>…", rest: "ids", completes: "runs" } as const;
+const SEVERAL_IDS = { usage: "<id>…", rest: "ids", completes: "ids" } as const;
 
 const SEND: Subcommand = {
   usage: "<id> [--model <model>] <text>",
@@ -109,14 +117,33 @@ export const SUBCOMMANDS: Record<string, Subcommand> = {
     does: "start a background run",
     words: { role: ANY_WORD },
     rest: "text",
-    options: CALL_OPTIONS,
+    options: { ...CALL_OPTIONS, report: "text" },
     completes: "roles",
     setsExitCode: true,
     run: startRun,
   },
+  job: {
+    usage: "<file> [--report <path>] [--fresh]",
+    does: "start a job file, or go on with the job that it began",
+    words: { file: ANY_WORD },
+    options: { report: "text", fresh: "flag" },
+    setsExitCode: true,
+    run: startJob,
+  },
+  resume: {
+    usage: "<job> [--model <model>] [--max-cost-usd <dollars>] [message]",
+    does: "go on with all that has not completed",
+    words: { job: ANY_WORD },
+    rest: "text",
+    options: { model: "text", maxCostUsd: "number", report: "text" },
+    completes: "jobs",
+    setsExitCode: true,
+    run: (engine, { words, text, options }) =>
+      resumeAsUser(engine, words.job, { ...options, message: text }),
+  },
   list: {
     usage: "[status|role|label|all]",
-    does: "this session's runs",
+    does: "this session's runs, and the project's unfinished jobs",
     words: { only: ANY_WORD },
     completes: [...STATUSES, "all"],
     run: (engine, { words }) => listRuns(engine, words.only),
@@ -127,17 +154,16 @@ export const SUBCOMMANDS: Record<string, Subcommand> = {
   },
   watch: {
     usage: "[id] [pane]",
-    does: "follow a run live",
+    does: "follow a run or a job live",
     words: { pane: /^pane$/, id: ANY_WORD },
-    completes: "runs",
+    completes: "ids",
     run: watch,
   },
   info: {
     ...SEVERAL_IDS,
-    does: "status, times, usage and files",
+    does: "status, times, usage and files, or the tasks of a job",
     stays: true,
-    run: (engine, { ids }) =>
-      forEachId(engine, ids, (_engine, id) => describeRun(engine, findRun(engine, id))),
+    run: (engine, { ids }) => forEachId(engine, ids, describe),
   },
   log: {
     usage: "<id> [limit] [tools]",
@@ -152,13 +178,13 @@ export const SUBCOMMANDS: Record<string, Subcommand> = {
   kill: {
     ...SEVERAL_IDS,
     usage: "<id>…|all",
-    does: "stop a run and all that it started",
-    run: (engine, { ids }) => forEachId(engine, ids, killAsUser, { order: "together" }),
+    does: "stop a run or a job, and all that it started",
+    run: (engine, { ids }) => forEachId(engine, ids, killAsUser),
   },
   detach: { does: "move the blocking call to the background", run: detach },
   diff: {
     ...SEVERAL_IDS,
-    does: "what a run changed",
+    does: "what a run or a job changed",
     run: (engine, { ids }) => showDiff(engine, ids),
   },
   apply: {

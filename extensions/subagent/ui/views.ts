@@ -5,19 +5,17 @@ import { applyChanges, diffOf } from "../actions/changes.ts";
 import { send } from "../actions/control.ts";
 import type { Targets } from "../actions/find-changes.ts";
 import { listRuns } from "../actions/list.ts";
-import type { Caller } from "../actions/waiting.ts";
-import { loadSettings } from "../config/settings.ts";
+import { THE_USER } from "../actions/waiting.ts";
 import type { Engine } from "../engine/engine.ts";
 import { isLive } from "../protocol/result.ts";
 import type { Run } from "../runs/run.ts";
 import { Refusal } from "../util/errors.ts";
 import { type DiffActions, DiffView } from "./diff-view.ts";
 import { OVERLAY } from "./frame.ts";
-import { type Opening, RunList } from "./run-list.ts";
-import { type Subject, subjectKey } from "./subject.ts";
+import { type ListPlace, type Opening, RunList } from "./run-list.ts";
+import { resumeAsUser } from "./start.ts";
+import type { Subject } from "./subject.ts";
 import { WatchView } from "./watch.ts";
-
-export const THE_USER: Caller = { id: "user", isUser: true };
 
 export async function sendAsUser(
   engine: Engine,
@@ -29,13 +27,6 @@ export async function sendAsUser(
   const reply = await send(engine, run, text, THE_USER, engine.host.user.isPresent, model);
   return reply.results.some(isLive) ? `${run.record.id} continues in the background.` : reply.text;
 }
-
-/** Newest first. */
-export const listedRuns = ({ supervisor }: Engine): Run[] =>
-  supervisor.registry
-    .listed(loadSettings().settings.archiveAfterMinutes)
-    .map(({ run }) => run)
-    .reverse();
 
 export function showWatch(engine: Engine, subject: Subject): Promise<void> {
   return engine.host.user.ui.custom<void>(
@@ -74,24 +65,21 @@ export async function showDiff(engine: Engine, targets: Targets): Promise<string
   return undefined;
 }
 
-export async function showRuns(engine: Engine, chosenKey?: string): Promise<string | undefined> {
+export async function showRuns(engine: Engine, jobId?: string): Promise<string | undefined> {
   const { user } = engine.host;
   if (!user.hasTerminal) return listRuns(engine);
 
-  const next = await user.ui.custom<Opening | undefined>(
-    (tui, theme, _keys, close) =>
-      new RunList(
-        tui,
-        theme,
-        engine,
-        { close, send: (to, text) => sendAsUser(engine, to, text) },
-        chosenKey,
-      ),
-    OVERLAY,
-  );
-  if (!next) return undefined;
-
-  const { view, subject } = next;
-  await (view === "watch" ? showWatch(engine, subject) : showDiff(engine, subject.run.record.id));
-  return showRuns(engine, subjectKey(subject));
+  const place: ListPlace = { jobId, unfolded: new Map() };
+  const actions = {
+    send: (to: Run, text: string) => sendAsUser(engine, to, text),
+    resume: (id: string, message: string) => resumeAsUser(engine, id, { message }),
+  };
+  for (;;) {
+    const next = await user.ui.custom<Opening | undefined>(
+      (tui, theme, _keys, close) => new RunList(tui, theme, engine, { ...actions, close }, place),
+      OVERLAY,
+    );
+    if (!next) return undefined;
+    await (next.view === "watch" ? showWatch(engine, next.subject) : showDiff(engine, next.id));
+  }
 }

@@ -5,12 +5,16 @@ import type { Theme } from "@earendil-works/pi-coding-agent";
 import type { Component, TUI } from "@earendil-works/pi-tui";
 import type { Engine } from "../engine/engine.ts";
 import type { User } from "../host/user.ts";
+import { outlookOf } from "../jobs/forecast.ts";
+import type { Job } from "../jobs/job.ts";
 import { MOST_SHOWN_SINGLY, type RunResult, type Tally, tallyOf } from "../protocol/result.ts";
 import type { Run } from "../runs/run.ts";
 import type { RunEvent } from "../runs/state.ts";
 import { onProgress } from "../scheduling/progress.ts";
 import { count, formatCost, formatDuration, inert, oneLine } from "../text/format.ts";
-import { callForAnswer, drawn, runName, spread, tallyLine } from "./card.ts";
+import { callForAnswer, runName } from "./card.ts";
+import { drawJob, type JobPicture, tallyLine } from "./job-line.ts";
+import { drawn, spread } from "./layout.ts";
 
 import { RUNS_KEY } from "./renderers.ts";
 
@@ -22,7 +26,9 @@ interface Picture {
   /** Questions first. */
   results: RunResult[];
   more: number;
-  /** Set for a fan-out, which is one line in place of its runs. */
+  /** Each is one line in place of its runs. */
+  jobs: JobPicture[];
+  /** Set for a fan-out of single runs, which is one line too. */
   tally?: Tally;
 }
 
@@ -38,13 +44,18 @@ function runLineOf(result: RunResult, theme: Theme, width: number): string {
   );
 }
 
-function widgetLines({ results, more, tally }: Picture, theme: Theme, width: number): string[] {
+function widgetLines(
+  { results, more, jobs, tally }: Picture,
+  theme: Theme,
+  width: number,
+): string[] {
   const asking = results.find(({ question }) => question);
   const hint = asking
     ? `/subagents send ${asking.id} <answer>`
     : `${RUNS_KEY} to watch, steer or stop`;
   return [
     ...results.map((result) => runLineOf(result, theme, width)),
+    ...jobs.map((job) => ` ${drawJob(job, theme, width - 2)}`),
     ...(tally ? [` ${tallyLine(tally, theme, width)}`] : []),
     theme.fg("dim", `   ${more > 0 ? `${more} more · ` : ""}${hint}`),
   ];
@@ -81,24 +92,34 @@ function widgetIn({ ui, hasTerminal }: User): (picture: Picture | undefined) => 
 }
 
 /** `wave` has the runs since the widget was last empty, so that a bar can count the ended ones too. */
-function pictureOf(wave: Run[], asking: Run[]): Picture | undefined {
+function pictureOf(wave: Run[], asking: Run[], jobs: Job[]): Picture | undefined {
   const live = wave.filter((run) => run.live);
   if (live.length + asking.length === 0) return undefined;
 
-  const isFanOut = live.length > 0 && wave.length > MOST_SHOWN_SINGLY;
+  const byJob = Map.groupBy(wave, ({ record }) => record.job);
+  const large = jobs.filter(({ id }) => (byJob.get(id)?.length ?? 0) > MOST_SHOWN_SINGLY);
+  const others = wave.filter(({ record }) => !large.some(({ id }) => id === record.job));
+  const liveOthers = others.filter((run) => run.live);
+  const isFanOut = liveOthers.length > 0 && others.length > MOST_SHOWN_SINGLY;
   const singly = [
-    ...asking,
-    ...(isFanOut ? live.filter(({ waitsForUser }) => waitsForUser) : live),
+    ...new Set([
+      ...asking,
+      ...live.filter(({ waitsForUser }) => waitsForUser),
+      ...(isFanOut ? [] : liveOthers),
+    ]),
   ];
   return {
     results: singly.slice(0, MOST_SHOWN).map((run) => run.summary()),
     more: Math.max(0, singly.length - MOST_SHOWN),
-    tally: isFanOut ? tallyOf(wave.map(({ record }) => record)) : undefined,
+    jobs: large
+      .filter(({ isRunning }) => isRunning)
+      .map((job) => ({ ...job.summary(), ...outlookOf(job) })),
+    tally: isFanOut ? tallyOf(others.map(({ record }) => record)) : undefined,
   };
 }
 
 /** Keeps both current. Returns the function that takes them down. */
-export function showBackgroundRuns({ host, supervisor, ledger, pusher }: Engine): () => void {
+export function showBackgroundRuns({ host, supervisor, ledger, pusher, jobs }: Engine): () => void {
   const { ui, isPresent } = host.user;
   if (!isPresent) return () => {};
   const showWidget = widgetIn(host.user);
@@ -118,7 +139,7 @@ export function showBackgroundRuns({ host, supervisor, ledger, pusher }: Engine)
     isRefreshDue = false;
     const runs = [...wave];
     const due = ledger.due().length;
-    showWidget(pictureOf(runs, supervisor.registry.asking()));
+    showWidget(pictureOf(runs, supervisor.registry.asking(), jobs.loaded()));
     showStatus(pusher.waitsForPrompt ? due : 0);
 
     if (runs.some((run) => run.live)) return;
