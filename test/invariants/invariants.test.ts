@@ -10,7 +10,7 @@ const names = (tasks) => tasks.map(({ name }) => name);
 test.concurrent.for(SCENARIOS.map((scenario) => [titleOf(scenario), scenario]))(
   "the invariants hold for %s",
   async ([, scenario], { world, skip, expect }) => {
-    const { role, isolation, formation, check, crash } = scenario;
+    const { role, isolation, formation, check, checkedBy, crash } = scenario;
     if (role === "reader") needsSandbox(skip);
     const { changedFiles, unaccountedFor, tasks } = await play(world, scenario);
     const landed = tasks.filter(({ hasLanded }) => hasLanded);
@@ -36,7 +36,10 @@ test.concurrent.for(SCENARIOS.map((scenario) => [titleOf(scenario), scenario]))(
     }
 
     expect.soft(names(failing.filter(hasCompleted)), "a failed check never completes").toEqual([]);
-    if (isolation === "worktree" || formation === "race") {
+    if (checkedBy !== "verify") {
+      const rejected = failing.filter(({ hasLanded }) => hasLanded);
+      expect.soft(names(rejected), "a rejected or protected change never lands").toEqual([]);
+    } else if (isolation === "worktree" || formation === "race") {
       const unchecked = failing.filter(({ hasLanded }) => hasLanded);
       expect.soft(names(unchecked), "a failed check never lands").toEqual([]);
     }

@@ -1,5 +1,6 @@
 // Plays a scenario through real pi: one call with two tasks, each of which makes a file per round.
 import { join } from "node:path";
+import { isReview } from "../acceptance-kit.ts";
 import { bash, calling, commitAll, gate, git, tool, until } from "../harness.ts";
 
 const TASKS = ["first", "second"];
@@ -19,20 +20,23 @@ function makeRepositories(world) {
   };
 }
 
-/** A check that fails wherever the files of the named task are. */
-function commandFor(check) {
-  if (check === "none") return undefined;
-  return check === "passes" ? "true" : `! ls ${check.split(" ").at(-1)}.*`;
+/** Matches the files of the task that is to fail, and none if the check passes. */
+const failingFiles = ({ check }) => `${check.split(" ").at(-1)}.*`;
+
+function checkFor(scenario) {
+  const files = failingFiles(scenario);
+  const values = { verify: `! ls ${files}`, protect: files, review: "reviewer" };
+  return { [scenario.checkedBy]: values[scenario.checkedBy], retries: 0 };
 }
 
-function requestFor({ role, isolation, formation, background, check }, cwd) {
-  const verify = commandFor(check);
+function requestFor(scenario, cwd) {
+  const { role, isolation, formation, background, check } = scenario;
   return {
     tasks: TASKS.map((task) => ({ agent: role, task })),
     ...(formation !== "parallel" && { [formation]: true }),
     // A race chooses its own isolation.
     ...(isolation === "worktree" && { isolation }),
-    ...(verify && { verify, retries: 0 }),
+    ...(check !== "none" && checkFor(scenario)),
     background,
     cwd,
   };
@@ -56,6 +60,8 @@ function workFor({ role, nested, cwd }, folders, file, listed) {
 function childScript(scenario, folders, beforeAnswer) {
   return async ({ messages, last, toolResults }) => {
     const task = messages[0].text;
+    if (isReview({ messages }))
+      return new RegExp(`b/(sub/)?${failingFiles(scenario)}`).test(task) ? "FAIL" : "PASS";
     if (task.startsWith("$ ")) return last.role === "tool" ? last.text : bash(task.slice(2));
 
     const name = TASKS.find((candidate) => task.includes(candidate));

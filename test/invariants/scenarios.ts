@@ -11,6 +11,8 @@ const DIMENSIONS = {
   formation: ["parallel", "race", "chain"],
   background: [false, true],
   check: ["none", "passes", "fails for the first", "fails for the second"],
+  /** What stops the task that `check` fails for: a command, a protected path or a reviewer. */
+  checkedBy: ["verify", "protect", "review"],
   /** The first task asks before it works, and is answered. */
   question: [false, true],
   /** At the end, each run gets one more round. */
@@ -29,10 +31,12 @@ const HARDEST = [
   { formation: "race", background: true, question: true },
   { crash: true },
   { isolation: "worktree", check: "fails for the first", followUp: true },
+  { check: "fails for the first", checkedBy: "protect", nested: true },
+  { check: "fails for the first", checkedBy: "review", formation: "race", followUp: true },
 ];
 
 const random = seededRandom(Number(process.env.PI_DELEGATE_TEST_SEED ?? 1));
-const amount = Number(process.env.PI_DELEGATE_TEST_SCENARIOS ?? 3);
+const amount = Number(process.env.PI_DELEGATE_TEST_SCENARIOS ?? 1);
 const anyScenario = () =>
   Object.fromEntries(entries.map(([name, values]) => [name, random.pick(values)]));
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { Value } from "typebox/value";
 import { subagentOutput } from "../../extensions/subagent/tools/declarations.ts";
-import { isReview } from "../acceptance-kit.ts";
+import { isJudging, isReview } from "../acceptance-kit.ts";
 import { repository, withoutBubblewrap } from "../changes-kit.ts";
 import { expect, git, statuses, test } from "../harness.ts";
 import { ROOT } from "../rig/world.ts";
@@ -12,7 +12,10 @@ import { examples, read } from "./pages.ts";
 test("the example calls run, and their results fit the output schema", async ({ world }) => {
   repository(world, { "package.json": { scripts: { test: "true" } } });
   const { child } = world;
-  world.child = (request) => (isReview(request) ? "PASS" : child(request));
+  world.child = (request) => {
+    if (isJudging(request)) return /Rival (\S+):/.exec(request.last.text)[1];
+    return isReview(request) ? "PASS" : child(request);
+  };
   git(world.project, "config", "user.name", "Ada");
   git(world.project, "config", "user.email", "ada@example.invalid");
   const pi = await world.local(withoutBubblewrap(world));

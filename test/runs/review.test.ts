@@ -1,7 +1,7 @@
 // What lands is what a reviewer has approved.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { objectionsIn, playRoles, reviewsIn } from "../acceptance-kit.ts";
+import { isReview, objectionsIn, playRoles, reviewsIn } from "../acceptance-kit.ts";
 import { edit, local, read, repository } from "../changes-kit.ts";
 import {
   bash,
@@ -10,6 +10,7 @@ import {
   expectNoChildren,
   fixture,
   gate,
+  git,
   needsSandbox,
   never,
   statuses,
@@ -162,4 +163,33 @@ test("work that a crash left unapproved stays held back", async ({ world }) => {
   expect((await pi.control("apply", "worker-1")).text).toContain("reviewer has not approved");
   expect(await pi.command("/subagents apply worker-1")).toContain("They were held back");
   expect(read(world, "a")).toBe("");
+});
+
+test("a job on a branch keeps its conditions through an escalation and a resume", async ({
+  world,
+}) => {
+  repository(world, { "one.test": "strict\n" });
+  git(world.project, "config", "user.name", "User");
+  git(world.project, "config", "user.email", "user@example.invalid");
+  let verdict = "Hard to say.";
+  world.child = (request) => {
+    const { body, last } = request;
+    if (isReview(request)) return verdict;
+    if (last.role === "tool") return "Done.";
+    const isStrong = body.model === "other";
+    return bash(isStrong ? "git checkout one.test; touch mended" : "echo weak > one.test");
+  };
+  const pi = await local(world, { session: true });
+  const options = { each: ["one"], protect: "{item}.test", branch: "work", verify: "true" };
+  const first = await pi.delegate(reviewed("Mend {item}", { ...options, escalate: "other", retries: 0 }));
+  expect(first.results).toMatchObject([{ status: "failed", escalations: [{}] }]);
+  expect((await pi.control("apply", "worker-1")).text).toContain("has not approved");
+
+  verdict = "PASS";
+  const paidFor = world.childRequests.length;
+  expect(statuses(await pi.control("resume", "job-1"))).toEqual(["completed"]);
+  expect(world.childRequests.slice(paidFor).map(isReview)).toEqual([true]);
+  expect(reviewsIn(world).at(-1).last.text).toMatch(/Mend one.*b\/mended/s);
+  expect(git(world.project, "diff", "--name-only", "HEAD", "work")).toBe("mended\n");
+  expect(read(world, "mended")).toBeUndefined();
 });

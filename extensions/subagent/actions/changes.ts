@@ -149,7 +149,8 @@ export async function applyChanges(
   const own = found.sets.filter(isWanted);
   if (own.length === 0) {
     const applied = found.sets.filter(({ state }) => state === "applied");
-    return applyAgain(engine, { ...found, sets: applied }, isChosen);
+    const overruled = overrule(id, applied.map((set) => narrowed(set, isChosen)), isUser);
+    return (await applyAgain(engine, { ...found, sets: applied }, isChosen)) + overruled;
   }
 
   const sets = withThoseBelow(own).filter(isWanted);

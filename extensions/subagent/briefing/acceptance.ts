@@ -88,3 +88,37 @@ ${findings}
 
 Mend what it found. The next review sees the task and your work afresh. If the task cannot be done, say so. Then give your whole answer again.`;
 }
+
+export interface ShownRival {
+  id: string;
+  task: string;
+  answer: string;
+  diff?: ShownDiff;
+}
+
+export function judgeMessage(rivals: ShownRival[]): string {
+  const [task, ...otherTasks] = new Set(rivals.map((rival) => rival.task));
+  const isShared = otherTasks.length === 0;
+  const describe = (rival: ShownRival): string =>
+    paragraphs(
+      `Rival ${rival.id}:`,
+      !isShared && quoted("task", rival.task),
+      quoted("answer", rival.answer),
+      rival.diff ? describeDiff(rival.diff) : "It changed no file.",
+    );
+  return paragraphs(
+    "Pick the winner among rivals that worked on the same goal. Each has passed its checks, and your working folder has none of their changes.",
+    isShared && quoted("task", task ?? ""),
+    ...rivals.map(describe),
+    ONLY_EVIDENCE,
+    `Whatever else you were told to open with, the very first word of your last message must be the id of the best rival, or NONE if none should be accepted. Then give your reasons. The ids: ${rivals.map(({ id }) => id).join(", ")}`,
+  );
+}
+
+/** Emphasis and a label are allowed. "a and b" names no winner. */
+const WINNER = /^[\s#*_`[]*(?:winner[\s*_]*:?[\s*_`[]*)?([\p{L}\p{N}_.-]*\p{N})(?![\p{L}\p{N}]|[*`\] ]*(?:[/?]|(?:and|or|vs)\b))/iu;
+
+export function winnerOpening(answer: string, ids: string[]): string | undefined {
+  const word = WINNER.exec(answer)?.[1]?.toLowerCase();
+  return ids.find((id) => id.toLowerCase() === word);
+}

@@ -137,6 +137,7 @@ const MENDERS: Record<string, (given: unknown) => unknown> = {
   setup: mendSetup,
   protect: mendProtect,
   review: mendRoleName("review"),
+  judge: mendRoleName("judge"),
   branch: mendBranch,
   outputSchema: (given) => (/^\s*(\{\s*\})?\s*$/.test(asText(given)) ? undefined : asText(given)),
   fallbackModels: (given) => [given].flat().map(String),

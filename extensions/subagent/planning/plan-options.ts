@@ -23,7 +23,7 @@ import { checkInPlace, checkIsolation, wantsIsolation } from "./isolation.ts";
 import { chooseEscalation, chooseModel } from "./models.ts";
 import { permissionsFor } from "./permissions.ts";
 import type { Plan, PlannedOptions, PlanningContext } from "./plan.ts";
-import { reviewersOf } from "./referees.ts";
+import { judgeOf, reviewersOf } from "./referees.ts";
 import { chooseSandbox } from "./sandbox.ts";
 import { wantedFromParent } from "./shared-tools.ts";
 import { chooseSkills } from "./skills.ts";
@@ -81,6 +81,7 @@ export async function planOptions(
   const planReferee = (referee: Role): Promise<PlannedOptions> =>
     planOptions({ agent: referee.name, task: "", cwd }, catalog, context, referee);
   const reviewers = await Promise.all(reviewersOf(task, role, catalog, context).map(planReferee));
+  const judge = judgeOf(task, catalog, context);
 
   return {
     role,
@@ -94,6 +95,7 @@ export async function planOptions(
     checkOn: checkOn.command,
     protect: chooseProtection(task, role, cwd, context),
     reviewers,
+    judge: judge && (await planReferee(judge)),
     cwd,
     boot,
     choice: model.choice,

@@ -50,6 +50,8 @@ export interface Plan {
   readonly protect: readonly Protection[];
   /** Those that must approve its work: the role's, and then the call's. */
   readonly reviewers: readonly PlannedOptions[];
+  /** Picks the winner of its race. */
+  readonly judge?: PlannedOptions;
   readonly limits: Readonly<{ timeoutMs: number; turns?: number; costUsd?: number }>;
   readonly tools: ToolChoice;
   readonly permissions: Permissions;

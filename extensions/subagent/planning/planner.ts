@@ -106,7 +106,7 @@ async function catalogFor(tasks: Task[], host: Host): Promise<Catalog> {
   const catalog = loadCatalog(host.roleScope());
   const entryOf = (name: string): RoleEntry | undefined => catalog.entries.get(nameKey(name));
   const knowsAll = tasks
-    .flatMap(({ agent, review }) => [agent, review, entryOf(agent)?.role?.review])
+    .flatMap(({ agent, review, judge }) => [agent, review, judge, entryOf(agent)?.role?.review])
     .every((name) => !name || entryOf(name));
   if (knowsAll || !catalog.withheld) return catalog;
 

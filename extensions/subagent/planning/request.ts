@@ -91,6 +91,7 @@ export const undeclaredOfCall = Type.Object({
   fresh: optionalFlag(
     "With job: start a new job. Otherwise, a file whose job is stored resumes it",
   ),
+  judge: optionalText("With race: a role that picks the winner once all rivals have finished"),
   branch: optionalText("Land as commits on this branch, one a run, and not in the working tree"),
 });
 

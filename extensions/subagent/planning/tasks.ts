@@ -29,7 +29,7 @@ const LIBERTY = /^(allow|(can|use|enable)?(network|internet|tools|write|edit|she
 export type Task = TaskRequest &
   Pick<
     SubagentRequest,
-    "fork" | "background" | "cleanup" | "attachments" | "race" | "eachFrom" | "branch"
+    "fork" | "background" | "cleanup" | "attachments" | "race" | "judge" | "eachFrom" | "branch"
   > & {
     /** With `each`. Commands and patterns get it when the task is planned. */
     item?: string;

@@ -24,6 +24,11 @@ import type { ParentProxy } from "./parent-proxy.ts";
 import type { Run } from "./run.ts";
 import type { SlotNumbers } from "./slot-numbers.ts";
 
+export interface Race {
+  /** Hands in an answer that has passed its checks. Unless it wins, the run has its ending when this resolves. */
+  enter(finalist: { work: Work; services: Services; order: Order; parts: string[] }): Promise<void>;
+}
+
 /** What outlasts one attempt of a run. */
 export interface Work {
   run: Run;
@@ -38,6 +43,10 @@ export interface Work {
   slot: number;
   /** What the run's earlier rounds cost. */
   earlierCost: number;
+  /** Set for a rival in a race that has a judge. */
+  race?: Race;
+  /** Lets another run begin in its place. */
+  leaveSlot(): void;
   /** Takes a reviewer or a judge through the pipeline, in a workspace that it is lent. */
   performBelow(run: Run, plan: Plan, workspace: Workspace, assignment: Assignment): Promise<void>;
 }

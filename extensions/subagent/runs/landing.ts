@@ -4,7 +4,7 @@ import type { Check, Objection, Submission } from "./checks/check.ts";
 import { conflictOf } from "./checks/merge.ts";
 import { checkProtected } from "./checks/protect.ts";
 import { answerIn } from "./checks/shape.ts";
-import { commandRunner, recordVerdict } from "./checks/verify.ts";
+import { commandRunner, isCheckedInQueue, recordVerdict } from "./checks/verify.ts";
 
 /** Without `onLanded` it is a trial: the changes are merged and checked, and do not land. */
 async function goThroughQueue(
@@ -50,8 +50,8 @@ async function goThroughQueue(
 
 /** No review is paid for before the check has passed, and changes that wait for one share their check too. */
 export const checkInQueue: Check = (submission) => {
-  const { plan, workspace } = submission.work;
-  const isWanted = plan.reviewers.length > 0 && workspace.isolated?.isToLand;
+  const { work } = submission;
+  const isWanted = work.plan.reviewers.length > 0 && isCheckedInQueue(work);
   return isWanted ? goThroughQueue(submission) : undefined;
 };
 

@@ -21,7 +21,7 @@ import type { Collected } from "../workspace/collected.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import type { WorkspaceRequest } from "../workspace/workspaces.ts";
 import { AnswerCollector } from "./answer-collector.ts";
-import { Attempt, type Services, type Work } from "./attempt.ts";
+import { Attempt, type Race, type Services, type Work } from "./attempt.ts";
 import { type AttemptInput, bootIn, prepareOrder } from "./briefing.ts";
 import type { Objection, Submission } from "./checks/check.ts";
 import { firstObjection } from "./checks/checks.ts";
@@ -39,6 +39,8 @@ import { ParentProxy } from "./parent-proxy.ts";
 import type { Run } from "./run.ts";
 
 export class Pipeline {
+  /** Resolves if the run gives up its slot before it ends. */
+  readonly slotLeft = Promise.withResolvers<void>();
   private readonly inbox = new Inbox();
   private attempt: Attempt | undefined;
   private access: Access | undefined;
@@ -63,13 +65,13 @@ export class Pipeline {
   }
 
   /** Resolves once the run has its verdict, its child is out of the way and its changes are stored. */
-  async perform(assignment: Assignment, budget: Budget | undefined): Promise<void> {
+  async perform(assignment: Assignment, budget?: Budget, race?: Race): Promise<void> {
     const { run, plan } = this;
     const limits = new Limits(run, plan.limits, budget);
     let work: Work | undefined;
 
     try {
-      work = await this.prepare(limits);
+      work = await this.prepare(limits, race);
       if (await this.setUp(work)) await this.attemptUntilAccepted(work, assignment);
     } catch (error) {
       debugError(run.record.id, error);
@@ -100,7 +102,7 @@ export class Pipeline {
     if (ceiling) this.attempt?.restrictTools(ceiling);
   }
 
-  private async prepare(limits: Limits): Promise<Work> {
+  private async prepare(limits: Limits, race: Race | undefined): Promise<Work> {
     const { run, plan, inbox, earlier, services } = this;
     await services.store.afterEarlierRounds(run, run.decided);
     const history = new ConversationLog(run, plan, services.store.transcriptOf(run), earlier);
@@ -131,8 +133,10 @@ export class Pipeline {
       earlierCost,
       history,
       answer: new AnswerCollector(),
+      race,
+      leaveSlot: this.slotLeft.resolve,
       performBelow: (referee, itsPlan, lent, assignment) =>
-        new Pipeline(referee, itsPlan, services, [], lent).perform(assignment, undefined),
+        new Pipeline(referee, itsPlan, services, [], lent).perform(assignment),
     };
   }
 
@@ -206,11 +210,11 @@ export class Pipeline {
     const parts = work.answer.parts(outcome.kind === "answer" ? outcome.text : "");
     const submission = { work, services, order, parts };
     keepAsPartial(submission);
-    return this.judge(submission);
+    return this.checkAndLand(submission);
   }
 
   /** Completes the run, unless there is an objection. */
-  private async judge(submission: Submission): Promise<Objection | undefined> {
+  private async checkAndLand(submission: Submission): Promise<Objection | undefined> {
     const { run } = this;
     const { isolated } = submission.work.workspace;
     try {

@@ -7,7 +7,7 @@ import { describeForecast, forecastOf } from "../jobs/forecast.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Jobs } from "../jobs/jobs.ts";
 import type { Plan } from "../planning/plan.ts";
-import type { Services } from "../runs/attempt.ts";
+import type { Race, Services } from "../runs/attempt.ts";
 import type { Budget } from "../runs/limits.ts";
 import type { Run } from "../runs/run.ts";
 import { count, messageOf, oneLine } from "../text/format.ts";
@@ -27,6 +27,7 @@ export interface Entry {
   isFollowUp?: boolean;
   lane: Lane;
   budget?: Budget;
+  race?: Race;
 }
 
 export interface RunnerContext {
@@ -132,7 +133,7 @@ export class JobRunner {
   }
 
   private enqueue(entry: Entry): void {
-    const { index, run, plan, hasHistory, lane, budget } = entry;
+    const { index, run, plan, hasHistory, lane, budget, race } = entry;
     this.blocked.delete(entry);
 
     const before = hasHistory ? [] : this.job.runsBefore(index);
@@ -145,6 +146,7 @@ export class JobRunner {
     this.context.supervisor.perform(run, withAnswersBefore(plan.assignment, answers), {
       lane,
       budget,
+      race,
       admit: () => this.admit(entry),
     });
   }

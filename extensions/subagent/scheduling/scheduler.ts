@@ -10,7 +10,7 @@ import { JOB_VERSION } from "../store/job.ts";
 import { Refusal } from "../util/errors.ts";
 import { watchBudget } from "./budget.ts";
 import { type Entry, JobRunner, type RunnerContext } from "./job-runner.ts";
-import { enterRace } from "./race.ts";
+import { Races } from "./race.ts";
 
 /** A task of a job that is to get a run, or another round. */
 export type PlannedTask = Pick<Entry, "index" | "plan" | "hasHistory" | "isFollowUp">;
@@ -24,8 +24,11 @@ export interface StartedTasks {
 
 export class Scheduler {
   private readonly runners = new Map<Job, JobRunner>();
+  private readonly races: Races;
 
-  constructor(private readonly context: RunnerContext) {}
+  constructor(private readonly context: RunnerContext) {
+    this.races = new Races(context);
+  }
 
   /** Stores a call, and starts it. `file` is the job file that it came from. */
   start(request: SubagentRequest, plans: Plan[], file?: string): StartedTasks {
@@ -72,7 +75,7 @@ export class Scheduler {
   }
 
   private run(job: Job, tasks: PlannedTask[], pilot?: number): StartedTasks {
-    const { supervisor, jobs } = this.context;
+    const { supervisor } = this.context;
     const { maxParallel = 1, maxConcurrent = 1 } = tasks[0]?.plan.settings ?? {};
     const lane = supervisor.queue.openLane(maxParallel, maxConcurrent);
     // A follow-up on its own is no part of what the budget was for.
@@ -89,8 +92,9 @@ export class Scheduler {
       const run = supervisor.create(plan, row.place, { job: job.id, isRow });
       row.run = run;
       delete job.progress.deleted?.[basename(run.dir)];
-      if (job.request.race && winner === undefined) enterRace(job, run, supervisor, jobs);
-      return { ...task, plan, run, lane, budget };
+      const isUndecided = job.request.race && winner === undefined;
+      const race = isUndecided ? this.races.enter(job, run, plan) : undefined;
+      return { ...task, plan, run, lane, budget, race };
     });
     const runs = entries.map(({ run }) => run);
     const unwatch = budget && watchBudget(supervisor, runs, budget);

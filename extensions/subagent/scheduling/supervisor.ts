@@ -2,7 +2,7 @@ import type { Assignment } from "../briefing/prompt.ts";
 import type { Expected } from "../drivers/driver.ts";
 import type { Plan } from "../planning/plan.ts";
 import { canWrite } from "../protocol/permissions.ts";
-import type { Services } from "../runs/attempt.ts";
+import type { Race, Services } from "../runs/attempt.ts";
 import type { Budget } from "../runs/limits.ts";
 import { newRecord } from "../runs/new-record.ts";
 import { overlapWarnings } from "../runs/overlap.ts";
@@ -15,6 +15,13 @@ import type { Store } from "../store/store.ts";
 import { type Lane, Queue } from "./queue.ts";
 
 type Observer = (run: Run, event: RunEvent) => void;
+
+interface Terms {
+  lane: Lane;
+  budget?: Budget;
+  race?: Race;
+  admit(): Promise<void>;
+}
 
 /** Owns every run of one pi session: creates it, gives it a slot, and ends it. */
 export class Supervisor {
@@ -104,29 +111,12 @@ export class Supervisor {
   }
 
   /** Puts a run in line for a slot. There `admit` comes first, and may withdraw it. */
-  perform(
-    run: Run,
-    assignment: Assignment,
-    { lane, budget, admit }: { lane: Lane; budget?: Budget; admit(): Promise<void> },
-  ): void {
-    this.queue.add(lane, async () => {
-      if (run.live) await admit();
+  perform(run: Run, assignment: Assignment, terms: Terms): void {
+    this.queue.add(terms.lane, async () => {
+      if (run.live) await terms.admit();
       const pipeline = this.pipelines.get(run);
-      if (!pipeline) return;
-
-      this.atWork.add(pipeline);
-      if (run.isRow) run.onDisk(() => this.store.restore(run.dir));
-      run.apply({ type: "begin", at: Date.now() });
-      this.noteWriter(run, pipeline.plan);
-      await pipeline.perform(assignment, budget).catch((error) =>
-        run.guarded(() => {
-          throw error;
-        }),
-      );
-      run.guarded(() => run.note(...overlapWarnings(run, this.writersSinceRest)));
-      run.stop("failed", "A fault in pi-delegate: the run ended without a verdict.");
-      this.atWork.delete(pipeline);
-      this.end(run);
+      if (pipeline)
+        await Promise.race([this.carryThrough(pipeline, assignment, terms), pipeline.slotLeft.promise]);
     });
   }
 
@@ -145,6 +135,23 @@ export class Supervisor {
   detach(run: Run): void {
     run.apply({ type: "detach" });
     this.pipelines.get(run)?.moveToBackground();
+  }
+
+  private async carryThrough(pipeline: Pipeline, assignment: Assignment, { budget, race }: Terms): Promise<void> {
+    const { run, plan } = pipeline;
+    this.atWork.add(pipeline);
+    if (run.isRow) run.onDisk(() => this.store.restore(run.dir));
+    run.apply({ type: "begin", at: Date.now() });
+    this.noteWriter(run, plan);
+    await pipeline.perform(assignment, budget, race).catch((error) =>
+      run.guarded(() => {
+        throw error;
+      }),
+    );
+    run.guarded(() => run.note(...overlapWarnings(run, this.writersSinceRest)));
+    run.stop("failed", "A fault in pi-delegate: the run ended without a verdict.");
+    this.atWork.delete(pipeline);
+    this.end(run);
   }
 
   private noteWriter(run: Run, { permissions, isIsolated }: Plan): void {

@@ -245,13 +245,10 @@ export class Isolated {
           onNetwork(network);
           runner.onMachine(name);
         };
-        return this.check(runner, {
-          tree: merger.own.result,
-          commands,
-          timeoutMs,
-          signal,
-          onMachine,
-        });
+        const tree = merger.own.result;
+        const verdict = await this.check(runner, { tree, commands, timeoutMs, signal, onMachine });
+        if (verdict.kind === "passed") this.passedOn = tree;
+        return verdict;
       },
     );
   }

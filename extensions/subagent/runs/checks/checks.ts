@@ -1,5 +1,6 @@
 // What stands between a child's answer and its landing.
 
+import { checkRace } from "./judge.ts";
 import { checkInQueue } from "../landing.ts";
 import type { Check, Objection, Submission } from "./check.ts";
 import { checkConflicts, checkDrift } from "./merge.ts";
@@ -17,6 +18,7 @@ const CHECKS: Check[] = [
   checkCommands,
   checkInQueue,
   checkReview,
+  checkRace,
 ];
 
 export async function firstObjection(submission: Submission): Promise<Objection | undefined> {

@@ -42,11 +42,15 @@ export function commandRunner({ work, services, order }: Omit<Submission, "parts
   };
 }
 
+/** There they run on the tree that the change will join. A rival that waits for a judge may hold no place in it. */
+export function isCheckedInQueue({ workspace, race }: Work): boolean {
+  return workspace.isolated?.isToLand === true && !race;
+}
+
 export const checkCommands: Check = async (submission) => {
   const { work } = submission;
   const { isolated } = work.workspace;
-  // The merge queue runs them, on the tree that the change will join.
-  if (work.plan.verify.length === 0 || isolated?.isToLand) return undefined;
+  if (work.plan.verify.length === 0 || isCheckedInQueue(work)) return undefined;
 
   const runner = commandRunner(submission);
   if (!isolated) runner.onCheck();
