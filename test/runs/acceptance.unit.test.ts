@@ -2,7 +2,11 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test, vi } from "vitest";
-import { reviewMessage, verdictOpening, winnerOpening } from "../../extensions/subagent/briefing/acceptance.ts";
+import {
+  reviewMessage,
+  verdictOpening,
+  winnerOpening,
+} from "../../extensions/subagent/briefing/acceptance.ts";
 import { rawName } from "../../extensions/subagent/git/git.ts";
 import { ignoresCase } from "../../extensions/subagent/git/spelling.ts";
 import { protectedAmong } from "../../extensions/subagent/landing/conditions.ts";

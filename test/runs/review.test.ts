@@ -181,7 +181,9 @@ test("a job on a branch keeps its conditions through an escalation and a resume"
   };
   const pi = await local(world, { session: true });
   const options = { each: ["one"], protect: "{item}.test", branch: "work", verify: "true" };
-  const first = await pi.delegate(reviewed("Mend {item}", { ...options, escalate: "other", retries: 0 }));
+  const first = await pi.delegate(
+    reviewed("Mend {item}", { ...options, escalate: "other", retries: 0 }),
+  );
   expect(first.results).toMatchObject([{ status: "failed", escalations: [{}] }]);
   expect((await pi.control("apply", "worker-1")).text).toContain("has not approved");
 

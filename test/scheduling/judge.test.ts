@@ -67,7 +67,10 @@ test("with one rival left the judge is not asked, and if it names none nothing l
   const undecided = await pi.delegate(race(["one", "other"]));
   expect(undecided.isError).toBe(true);
   expect(undecided.results).toMatchObject(
-    Array(2).fill({ error: expect.stringContaining("named no winner"), changes: { state: "kept" } }),
+    Array(2).fill({
+      error: expect.stringContaining("named no winner"),
+      changes: { state: "kept" },
+    }),
   );
   const alone = await pi.control("send", "worker-1", "Go on");
   expect(alone.text).toContain("yet to be judged against worker-2");

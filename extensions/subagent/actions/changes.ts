@@ -149,7 +149,11 @@ export async function applyChanges(
   const own = found.sets.filter(isWanted);
   if (own.length === 0) {
     const applied = found.sets.filter(({ state }) => state === "applied");
-    const overruled = overrule(id, applied.map((set) => narrowed(set, isChosen)), isUser);
+    const overruled = overrule(
+      id,
+      applied.map((set) => narrowed(set, isChosen)),
+      isUser,
+    );
     return (await applyAgain(engine, { ...found, sets: applied }, isChosen)) + overruled;
   }
 

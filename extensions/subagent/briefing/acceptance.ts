@@ -116,7 +116,8 @@ export function judgeMessage(rivals: ShownRival[]): string {
 }
 
 /** Emphasis and a label are allowed. "a and b" names no winner. */
-const WINNER = /^[\s#*_`[]*(?:winner[\s*_]*:?[\s*_`[]*)?([\p{L}\p{N}_.-]*\p{N})(?![\p{L}\p{N}]|[*`\] ]*(?:[/?]|(?:and|or|vs)\b))/iu;
+const WINNER =
+  /^[\s#*_`[]*(?:winner[\s*_]*:?[\s*_`[]*)?([\p{L}\p{N}_.-]*\p{N})(?![\p{L}\p{N}]|[*`\] ]*(?:[/?]|(?:and|or|vs)\b))/iu;
 
 export function winnerOpening(answer: string, ids: string[]): string | undefined {
   const word = WINNER.exec(answer)?.[1]?.toLowerCase();

@@ -60,9 +60,15 @@ export function reviewersOf(
   return [...new Map(reviewers.map((reviewer) => [reviewer.name, reviewer])).values()];
 }
 
-export function judgeOf({ judge, race }: Task, catalog: Catalog, context: PlanningContext): Role | undefined {
+export function judgeOf(
+  { judge, race }: Task,
+  catalog: Catalog,
+  context: PlanningContext,
+): Role | undefined {
   if (!judge) return undefined;
   if (!race)
-    throw new Refusal("judge picks the winner of a race, so it needs race: true. To have each task approved, use review.");
+    throw new Refusal(
+      "judge picks the winner of a race, so it needs race: true. To have each task approved, use review.",
+    );
   return findReferee("judge", judge, catalog, context);
 }

@@ -51,7 +51,10 @@ export class JudgedRace {
     run.apply({ type: "waiting", reason: `waits for ${winner.record.id} to land` });
     await untilAborted(winner.ended, run.decided).catch(() => {});
     if (winner.verdict !== "completed")
-      return run.stop("failed", `Nothing has landed, as ${winner.record.id} was picked, and did not complete.`);
+      return run.stop(
+        "failed",
+        `Nothing has landed, as ${winner.record.id} was picked, and did not complete.`,
+      );
 
     run.note(note("course", `${winner.record.id} won the race.`));
     run.apply({ type: "outcome", outcome: answerIn(submission) });
@@ -74,7 +77,9 @@ export class JudgedRace {
   private async decide(finalists: Submission[], host: Submission): Promise<Ruling> {
     const absent = this.absentRivals();
     if (absent.length > 0)
-      return { error: `it has yet to be judged against ${listSome(absent, 10)}. resume ${this.job.id} does that.` };
+      return {
+        error: `it has yet to be judged against ${listSome(absent, 10)}. resume ${this.job.id} does that.`,
+      };
     if (finalists.length === 1) return { winner: host };
 
     const reason = `is being judged, by ${this.judge.role.name}`;
@@ -89,7 +94,11 @@ export class JudgedRace {
       const run = job.runOf(index);
       if (!run) return job.statusOf(index) === "queued";
       const { status, isHandedIn, changes } = run.record;
-      return !rivals.has(run) && (status === "lost" || isHandedIn === true) && changes?.state !== "discarded";
+      return (
+        !rivals.has(run) &&
+        (status === "lost" || isHandedIn === true) &&
+        changes?.state !== "discarded"
+      );
     };
     return [...job.stored.tasks.keys()].filter(isAbsent).map((index) => job.taskAt(index).place.id);
   }

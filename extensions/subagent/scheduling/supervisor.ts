@@ -116,7 +116,10 @@ export class Supervisor {
       if (run.live) await terms.admit();
       const pipeline = this.pipelines.get(run);
       if (pipeline)
-        await Promise.race([this.carryThrough(pipeline, assignment, terms), pipeline.slotLeft.promise]);
+        await Promise.race([
+          this.carryThrough(pipeline, assignment, terms),
+          pipeline.slotLeft.promise,
+        ]);
     });
   }
 
@@ -137,7 +140,11 @@ export class Supervisor {
     this.pipelines.get(run)?.moveToBackground();
   }
 
-  private async carryThrough(pipeline: Pipeline, assignment: Assignment, { budget, race }: Terms): Promise<void> {
+  private async carryThrough(
+    pipeline: Pipeline,
+    assignment: Assignment,
+    { budget, race }: Terms,
+  ): Promise<void> {
     const { run, plan } = pipeline;
     this.atWork.add(pipeline);
     if (run.isRow) run.onDisk(() => this.store.restore(run.dir));

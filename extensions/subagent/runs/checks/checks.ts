@@ -1,8 +1,8 @@
 // What stands between a child's answer and its landing.
 
-import { checkRace } from "./judge.ts";
 import { checkInQueue } from "../landing.ts";
 import type { Check, Objection, Submission } from "./check.ts";
+import { checkRace } from "./judge.ts";
 import { checkConflicts, checkDrift } from "./merge.ts";
 import { checkProtected } from "./protect.ts";
 import { checkReview } from "./review.ts";

@@ -21,7 +21,11 @@ export const checkRace: Check = async (submission) => {
   return undefined;
 };
 
-function shown({ work: { run, history }, parts }: Submission, dir: string, most: number): ShownRival {
+function shown(
+  { work: { run, history }, parts }: Submission,
+  dir: string,
+  most: number,
+): ShownRival {
   const { id } = run.record;
   const diff = shownDiff(run, join(dir, `${id}.patch`), most);
   return { id, task: history.instructions(), answer: paragraphs(...parts), diff };
