@@ -48,7 +48,7 @@ test("the codemode workflow loops, fans out and sees failures", async ({ world }
 
 test("the schemas are those that npm run schemas writes", async ({ world }) => {
   await execa("tsx", ["scripts/schemas.ts", world.project], { cwd: ROOT, preferLocal: true });
-  for (const name of ["agents.schema.json", "settings.schema.json"]) {
+  for (const name of ["agents.schema.json", "settings.schema.json", "job.schema.json"]) {
     expect(read(`schemas/${name}`)).toBe(readFileSync(join(world.project, name), "utf8"));
   }
 });

@@ -40,6 +40,7 @@ test("every example is of a kind that is tested", () => {
     "sh",
     "text",
     "yaml",
+    "yaml job",
   ];
   expect([...new Set(BLOCKS.map((block) => block[1]))].sort()).toEqual(kinds);
 });
@@ -67,6 +68,11 @@ test("the role and settings examples load without a problem, and fit the schemas
     false,
     false,
   ]);
+});
+
+test("the job files fit their schema", () => {
+  for (const text of examples("yaml job")) expect(fits("job", parse(text)), text).toBe(true);
+  expect(fits("job", { agent: "worker", task: "Go.", verfy: "npm test" })).toBe(false);
 });
 
 test("every result field, status, action and state of changes is explained", () => {

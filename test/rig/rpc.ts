@@ -3,14 +3,14 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { once } from "node:events";
 import { Transform } from "node:stream";
 import ndjson from "ndjson";
-import type { RunResult } from "../../extensions/subagent/protocol/result.ts";
+import type { JobSummary, RunResult } from "../../extensions/subagent/protocol/result.ts";
 import { until } from "./until.ts";
 
 interface PiMessage {
   role: string;
   customType?: string;
   content: string | { text?: string }[];
-  details?: { results?: RunResult[] };
+  details?: { results?: RunResult[]; job?: JobSummary };
   isError?: boolean;
 }
 
@@ -27,6 +27,7 @@ export interface PiEvent {
 export interface Outcome {
   text: string;
   results: RunResult[];
+  job?: JobSummary;
   isError: boolean;
 }
 
@@ -35,7 +36,7 @@ export function outcomes(events: PiEvent[], role: "toolResult" | "custom"): Outc
     if (type !== "message_end" || typeof message !== "object" || message.role !== role) return [];
     const { content, details, isError = false } = message;
     const text = typeof content === "string" ? content : content.map((part) => part.text).join("");
-    return [{ text, isError, results: details?.results ?? [] }];
+    return [{ text, isError, results: details?.results ?? [], job: details?.job }];
   });
 }
 

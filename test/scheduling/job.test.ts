@@ -3,9 +3,10 @@ import { rmSync } from "node:fs";
 import { local, read, repository } from "../changes-kit.ts";
 import { bash, expect, filesBelow, gate, never, tasks, test, tool, until } from "../harness.ts";
 
-const jobFiles = (world) => filesBelow(world.configDir).filter((file) => file.includes("/jobs/"));
+const jobFiles = (world) =>
+  filesBelow(world.configDir).filter((file) => file.endsWith("/job.json"));
 
-test("after SIGKILL, runs that were still queued are named, and send starts them whole", async ({
+test("after SIGKILL, the tasks that were still queued stay so, and send starts one whole", async ({
   world,
 }) => {
   world.settings({ maxParallel: 1 });
@@ -26,10 +27,11 @@ test("after SIGKILL, runs that were still queued are named, and send starts them
   const [{ results, text }] = pi.pushes();
   expect(results.map(({ id, status }) => `${id} ${status}`).sort()).toEqual([
     "planner-1 lost",
-    "planner-2 lost",
+    "planner-2 queued",
     "scout-1 lost",
+    "scout-2 queued",
   ]);
-  expect(text).toContain("Skipped: step 2 (scout-2)");
+  expect(text).toMatch(/job-2 paused: 1 lost, 1 queued.*resume job-2/s);
   expect((await pi.control("send", "planner-2", "now")).results[0].output).toBe(
     "<context>\nshared\n</context>\n\nb\n\nnow",
   );
