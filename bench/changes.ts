@@ -40,7 +40,8 @@ async function land(pi: RpcPi, options: object): Promise<void> {
     isolation: "worktree",
     ...options,
   });
-  if (!results?.length || !results.every(({ changes }) => changes?.state === "applied")) throw new Error(text);
+  if (!results?.length || !results.every(({ changes }) => changes?.state === "applied"))
+    throw new Error(text);
 }
 
 async function peakAboveRest(world: World, task: string): Promise<number> {

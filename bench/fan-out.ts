@@ -8,7 +8,7 @@ import { megabytes } from "./measure.ts";
 import { printTable } from "./report.ts";
 import { median } from "./statistics.ts";
 
-const SIZES = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [100, 1000];
+const SIZES = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [1000, 10_000];
 const MS_PER_TICK = 10;
 
 function processorMs(pid: number): number {
@@ -27,12 +27,12 @@ async function echoMs(terminal: Terminal, word: string): Promise<number> {
 }
 
 async function fanOut(world: World, terminal: Terminal, items: number): Promise<number[]> {
-  const each = Array.from({ length: items }, (_, index) => `file-${index}`);
+  const eachFrom = `seq -f file-%g ${items}`;
   let report: string | undefined;
   world.parent = ({ last }) => {
     if (last.role !== "tool")
       return {
-        calls: [{ name: "subagent", args: { agent: "planner", task: "Sum up {item}.", each } }],
+        calls: [{ name: "subagent", args: { agent: "planner", task: "Sum up {item}.", eachFrom } }],
       };
     report = last.text;
     return "ok";
@@ -67,6 +67,7 @@ async function row(items: number): Promise<string[]> {
       `${((performance.now() - before.at) / items).toFixed(0)} ms`,
       `${((processorMs(pid) - before.cpu) / items).toFixed(1)} ms`,
       `${(((megabytes(pid, "VmHWM") - before.mb) * 1024) / items).toFixed(0)} KB`,
+      `${megabytes(pid, "VmHWM").toFixed(0)} MB`,
       `${median(echoes).toFixed(0)} ms, at worst ${Math.max(...echoes).toFixed(0)}`,
     ];
   } finally {
@@ -82,6 +83,7 @@ printTable(
     "Time a run",
     "Parent's processor a run",
     "Parent's peak memory a run",
+    "Parent's peak memory",
     "A typed word shows after",
   ],
   rows,

@@ -6,7 +6,7 @@ import { bash, expect, statuses, test } from "../harness.ts";
 
 const GATE = `pi.on("tool_call", ({ toolName, input }) => {
   fs.appendFileSync(process.env.HOME + "/seen", JSON.stringify([toolName, input]) + "\\n");
-  if (JSON.stringify(input).includes("forbidden")) return { block: true, reason: "not that" };
+  if (String(input.command ?? input.task).includes("forbidden")) return { block: true, reason: "not that" };
 });`;
 const seen = (world) => readFileSync(join(world.home, "seen"), "utf8");
 const asked = (world) => world.childRequests.map(({ last }) => last.text);

@@ -45,7 +45,7 @@ export async function migrate(world, { settings = {}, env = {} } = {}) {
   const pilot = await pi("job migrate.yaml");
   expect([pilot.exitCode, world.childRequests.length], pilot.stderr).toEqual([1, 6]);
   expect(pilot.stdout + pilot.stderr).toMatch(
-    /job-1 \(migrate\) paused: 2 completed, 1 failed, 12 queued.*12 tasks left would cost about \$0\.72/s,
+    /job-1 \(migrate\) paused: 2 completed, 1 failed, 12 queued.*12 tasks left would cost about \$0\.48/s,
   );
 
   world.child = (request) => (fileOf(request) >= "test/num.js" ? never : worker(request));

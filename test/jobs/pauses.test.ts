@@ -14,10 +14,10 @@ test("a pilot, failures in a row and a budget each stop a job, and no resume pay
     /f[34]/.test(messages[0].text) && body.model === "main" ? { status: 400, text: "no" } : "fine";
   const pi = await world.local({ session: true });
 
-  const pilot = await pi.delegate(each(7, { pilot: 2, maxFailures: 2, maxCostUsd: 0.14 }));
+  const pilot = await pi.delegate(each(7, { pilot: 2, maxFailures: 2, maxCostUsd: 0.09 }));
   expect(pilot).toMatchObject({ isError: false, job: { state: "paused", counts: { queued: 5 } } });
   expect(pilot.results.map(({ label }) => label)).toEqual(items(7));
-  expect(pilot.job.reason).toMatch(/pilot of 2 tasks.*5 tasks left would cost about \$0\.15/);
+  expect(pilot.job.reason).toMatch(/pilot of 2 tasks.*5 tasks left would cost about \$0\.10/);
   pi.confirms = true;
   expect(await pi.command("/subagents prune 0")).toContain("No stored run");
 
@@ -27,7 +27,7 @@ test("a pilot, failures in a row and a budget each stop a job, and no resume pay
 
   const spent = await resume(pi, { model: "scripted/other" });
   expect(statuses(spent).slice(2).join()).toBe("completed,completed,completed,killed,killed");
-  expect((await resume(pi)).text).toContain("has spent $0.15");
+  expect((await resume(pi)).text).toContain("has spent $0.10");
   expect((await resume(pi, { maxCostUsd: 1 })).job).toMatchObject({ counts: { completed: 7 } });
   expect(asked(world).join()).toBe("f1,f2,f3,f4,f3,f4,f5,f6,f7");
   expect(world.childRequests.at(-1).body.model).toBe("other");
@@ -64,9 +64,10 @@ test("one pi runs a job at a time, and after a crash another session goes on wit
   ]);
   expect([job.counts.completed, asked(world)]).toEqual([3, ["f2", "f3"]]);
   expect((await second.control("log", "planner-1")).text).toContain("about own");
-  expect((await second.control("send", "planner-4", "more")).results).toMatchObject([{ round: 2 }]);
-  expect(await second.command("/subagents cost")).toContain("$0.15");
   expect(second.pushes()).toEqual([]);
+  expect((await second.control("send", "planner-4", "more")).results).toMatchObject([{ round: 2 }]);
+  await until(() => second.pushes()[0]);
+  expect(await second.command("/subagents cost")).toContain("so far: $0.10");
 });
 
 test("a quit pauses a job, the next session names it, and kill ends it", async ({ world }) => {
@@ -85,7 +86,6 @@ test("a quit pauses a job, the next session names it, and kill ends it", async (
     state: "done",
     counts: { killed: 3 },
   });
-  second.confirms = true;
   await second.quit();
   expect((await world.local({ session: true })).notices()).toEqual([]);
   expect(world.childRequests).toHaveLength(1);

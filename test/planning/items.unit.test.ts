@@ -26,12 +26,12 @@ const COMMANDS = [
 ];
 
 test.for(["bash", "sh"])("%s gets an item back whole, however it is quoted", (shell) => {
-  const property = fc.property(item, (text) => {
-    const script = COMMANDS.map((command) => itemInCommand(command, text)).join("\n");
-    const output = execFileSync(shell, ["-c", script], { encoding: "utf8" });
-    expect(output).toBe(`${text}\n`.repeat(COMMANDS.length));
-  });
-  fc.assert(property, { seed: 1, numRuns: 60 });
+  const texts = fc.sample(item, { seed: 1, numRuns: 60 });
+  const script = texts.flatMap((text) => COMMANDS.map((command) => itemInCommand(command, text)));
+  const output = execFileSync(shell, ["-c", script.join("\n")], { encoding: "utf8" });
+  expect(output.split("\n").slice(0, -1)).toEqual(
+    texts.flatMap((text) => COMMANDS.map(() => text)),
+  );
 });
 
 test.for(["echo `cat {item}`", "cat <<END\n{item}\nEND", "echo $'{item}'"])(

@@ -1,6 +1,7 @@
 // Files that released versions wrote. A new format adds a folder of fixtures, and never changes an old one.
 import { readFileSync } from "node:fs";
-import { join, relative, sep } from "node:path";
+import { basename, join, relative, sep } from "node:path";
+import { projectJobsDir } from "../../extensions/subagent/config/paths.ts";
 import { read } from "../changes-kit.ts";
 import { commitAll, expect, filesBelow, fixture, test, timesSeen } from "../harness.ts";
 
@@ -16,7 +17,9 @@ function resumeStored(world, version) {
     const [place, ...below] = relative(stored, file).split(sep);
     const bytes = readFileSync(file);
     const content = file.endsWith(".pack") ? bytes : String(bytes).replaceAll("/ROOT", world.root);
-    world.write(join(places[place], ...below), content);
+    // The folder of a project's jobs is named after its path.
+    const key = basename(projectJobsDir(world.project));
+    world.write(join(places[place], ...below).replace("/PROJECT/", `/${key}/`), content);
   }
   return world.local({ session: true, args: ["--session", places["session.jsonl"]] });
 }
@@ -83,7 +86,7 @@ test("format version 2 opens whole: changes in each state, and a chain that wait
   ]);
 });
 
-test("format version 3 opens whole: a paused chain, a decided race, and a job cut off by a crash", async ({
+test("format version 3 opens whole: a paused chain, a decided race, and a job that a quit paused", async ({
   world,
 }) => {
   const pi = await resumeStored(world, 3);
@@ -91,8 +94,17 @@ test("format version 3 opens whole: a paused chain, a decided race, and a job cu
 
   await pi.prompt("any news?");
   expect(pi.pushes()[0].results).toMatchObject([
-    { id: "reviewer-1", label: "slow", status: "lost" },
-    { id: "reviewer-2", label: "queued", status: "lost" },
+    { id: "reviewer-1", label: "slow", status: "killed" },
+    { id: "reviewer-2", label: "queued", status: "queued" },
+  ]);
+  const resumed = await pi.call("subagents", {
+    action: "resume",
+    target: "job-3",
+    background: false,
+  });
+  expect(resumed.results).toMatchObject([{ round: 2 }, { output: "answer to: queued" }]);
+  expect((await pi.control("send", "scout-2", "again")).results).toMatchObject([
+    { round: 2, verify: { passed: true } },
   ]);
   expect((await pi.control("send", "planner-1", "sqlite")).results).toMatchObject([
     { id: "planner-1", status: "completed" },

@@ -62,7 +62,7 @@ export async function resumeJob(
     const again = goesOn
       ? continued(task, run, message, row?.isReworded ?? false)
       : firstRound(task, row);
-    const isUnchanged = goesOn && !message && !options.model && !row?.isReworded;
+    const isUnchanged = goesOn && !message && !row?.isReworded;
     // An earlier resume's model must not take a run back from the one that it escalated to since.
     const itsModel = goesOn && hasEscalated(engine, run) ? options.model : model;
     const resumed = { ...withModel(again, itsModel), background, isResumed: true, isUnchanged };
