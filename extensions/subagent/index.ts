@@ -155,6 +155,10 @@ function followSession(pi: ExtensionAPI, session: Session, factory: Factory): vo
     session.host.coordinator.restore();
     void session.engine?.pusher.schedule();
   });
+  pi.on("session_compact", ({ willRetry }) => session.remindAfterCompaction(willRetry));
+  const askFirst = async () => ((await session.mayLeave()) ? undefined : { cancel: true });
+  pi.on("session_before_switch", askFirst);
+  pi.on("session_before_fork", askFirst);
   pi.on("session_shutdown", ({ reason }, ctx) => {
     session.host.attach(ctx);
     return session.shutDown(reason, factory);
@@ -171,13 +175,18 @@ function followTurns(pi: ExtensionAPI, session: Session): void {
       : undefined;
   });
   pi.on("context_with_system", ({ messages }) => session.host.noteRequest(messages));
+  pi.on("input", ({ streamingBehavior }) => {
+    if (streamingBehavior === "steer") session.host.turn.noteSteer();
+  });
   pi.on("message_start", ({ message }) => {
+    if (message.role === "user") session.host.turn.noteMessageRead();
     const ledger = session.engine?.ledger;
     if (message.role === "assistant" && ledger?.awaitsProof) ledger.reconcile(false);
   });
-  pi.on("tool_execution_start", ({ toolCallId, toolName, args }) =>
-    session.engine?.noteParentCall(toolCallId, toolName, args),
-  );
+  pi.on("tool_execution_start", ({ toolCallId, parentToolCallId, toolName, args }) => {
+    session.host.turn.noteCall(toolCallId, parentToolCallId);
+    session.engine?.noteParentCall(toolCallId, toolName, args);
+  });
   pi.on("tool_execution_end", ({ toolCallId, isError }) =>
     session.engine?.noteParentCallEnd(toolCallId, isError),
   );
@@ -185,5 +194,8 @@ function followTurns(pi: ExtensionAPI, session: Session): void {
   pi.on("agent_before_settle", () =>
     session.host.user.isPresent ? undefined : session.engine?.pusher.beforeExit(),
   );
-  pi.on("agent_settled", ({ aborted }) => session.engine?.pusher.onSettled(aborted));
+  pi.on("agent_settled", ({ aborted }) => {
+    session.host.turn.noteEnd();
+    session.engine?.pusher.onSettled(aborted);
+  });
 }

@@ -1,6 +1,7 @@
 // Everything that runs children, gathered for one lazy import.
 
 export { nameUnfinishedJobs } from "./actions/jobs.ts";
+export { remindAfterCompaction, workAtStake } from "./actions/open-work.ts";
 export { Engine } from "./engine/engine.ts";
 export { executeControl, executeSubagent } from "./tools/execute.ts";
 export { serveExtension } from "./tools/for-extensions.ts";

@@ -8,7 +8,7 @@ import { type Wire, wireFor } from "./wire.ts";
 
 export interface Reply {
   text?: string;
-  calls?: { name: string; args: unknown }[];
+  calls?: { id?: string; name: string; args: unknown }[];
   /** An HTTP error, with `text` as its message. */
   status?: number;
   headers?: Record<string, string>;
@@ -144,8 +144,8 @@ async function answer(response: ServerResponse, wire: Wire, reply: Reply): Promi
     return void response.end(`event: error\ndata: ${JSON.stringify(error)}\n\n`);
   }
   await reply.holdText;
-  for (const { name, args } of calls) {
-    wire.call(`call_${++callsMade}`, name);
+  for (const { id, name, args } of calls) {
+    wire.call(id ?? `call_${++callsMade}`, name);
     const json = JSON.stringify(args);
     const pieces = writeMs > 0 ? 20 : 1;
     const size = Math.ceil(json.length / pieces);

@@ -25,14 +25,15 @@ export interface Caller {
   isUser?: boolean;
   /** Another extension. What it gets never reaches the parent's transcript. */
   isExtension?: boolean;
+  /** The tool calls that this one was made from, innermost first. */
+  scripts?: string[];
   signal?: AbortSignal;
   onProgress?(progress: RunDetails): void;
 }
 
 export const THE_USER: Caller = { id: "user", isUser: true };
 
-/** pi gives a script's own calls the id `<its id>/<n>`. */
-export const isScriptCall = ({ id }: Caller): boolean => id.includes("/");
+export const isScriptCall = ({ scripts = [] }: Caller): boolean => scripts.length > 0;
 
 export interface ActionResult {
   text: string;
@@ -85,7 +86,7 @@ export function handOver(
   if (caller.isExtension) for (const run of fresh) ledger.settle(run, "delivered");
   // A script that has ended hears nothing, so these stay owed.
   else if (!isScript || !caller.signal?.aborted)
-    ledger.hand(fresh, isScript ? { scriptCall: caller.id } : "returned");
+    ledger.hand(fresh, isScript ? { scripts: caller.scripts ?? [] } : "returned");
 
   // A question is no error.
   const sound = ended.filter(({ record }) =>

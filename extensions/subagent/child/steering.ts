@@ -23,7 +23,7 @@ export class Steering {
     this.onArrival?.();
   }
 
-  /** For a child that has answered, and only waits for its own background runs. */
+  /** For a child that only waits for its own background runs, in a call or after its answer. */
   takeNext(signal: AbortSignal): Promise<void> {
     return new Promise((resolve) => {
       this.onArrival = () => {

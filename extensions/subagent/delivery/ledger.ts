@@ -12,7 +12,7 @@ function asksForNoPush({ record }: Run): boolean {
 }
 
 /** A result that went to a script has arrived only once that script has ended well. */
-type Handing = "returned" | "pushed" | { scriptCall: string };
+type Handing = "returned" | "pushed" | { scripts: string[] };
 
 export class Ledger {
   /** Runs that a tool call or a chain is waiting on. While one is, the result is not pushed. */
@@ -72,12 +72,12 @@ export class Ledger {
     return this.seenThisTurn.has(run);
   }
 
-  /** Call when any tool call ends. pi gives a script's own calls the id `<its id>/<n>`. */
+  /** Call when any tool call ends. */
   onCallEnd(callId: string, isError: boolean): void {
     for (const [run, how] of this.handed) {
-      if (typeof how === "string" || !how.scriptCall.startsWith(`${callId}/`)) continue;
+      if (typeof how === "string" || !how.scripts.includes(callId)) continue;
       if (isError) this.handed.delete(run);
-      else if (!callId.includes("/")) this.handed.set(run, "returned");
+      else if (callId === how.scripts.at(-1)) this.handed.set(run, "returned");
     }
   }
 

@@ -77,6 +77,11 @@ export class Conversation {
     this.link.pi.sendMessage(message, { triggerTurn: false });
   }
 
+  /** For a turn that is about to ask the model again. An appended message would come only after that. */
+  addToNextRequest(message: CustomMessage): void {
+    this.link.pi.sendMessage(message, { deliverAs: "steer" });
+  }
+
   addUsage(record: UsageRecord): void {
     this.link.pi.appendUsage(record);
   }

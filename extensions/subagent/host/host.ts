@@ -14,6 +14,7 @@ import type { Facets } from "./facets.ts";
 import { Link } from "./link.ts";
 
 import { Trust } from "./trust.ts";
+import { Turn } from "./turn.ts";
 import { User } from "./user.ts";
 
 /** The pi session that delegates. All other code reaches pi through this. */
@@ -22,6 +23,7 @@ export class Host {
   readonly coordinator: Coordinator;
 
   readonly trust: Trust;
+  readonly turn: Turn;
   readonly user: User;
   /** 0 in the main agent, 1 in its children, and so on. */
   readonly depth = Math.max(0, Number.parseInt(process.env.PIEX_SUBAGENT_DEPTH ?? "", 10) || 0);
@@ -34,6 +36,7 @@ export class Host {
     this.link = new Link(pi);
     this.conversation = new Conversation(this.link);
     this.coordinator = new Coordinator(this.link);
+    this.turn = new Turn(this.link);
     this.user = new User(this.link);
     this.trust = new Trust(this.link, this.flags.projectTrustOverride);
   }

@@ -6,7 +6,6 @@ import { cachedRoleList } from "../config/role-list-cache.ts";
 import { TIMINGS } from "../config/timings.ts";
 import type { Engine, EngineOptions } from "../engine/engine.ts";
 import type { Host } from "../host/host.ts";
-import { count, listSome } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
 import { type Factory, Handover, type SessionState } from "./reload.ts";
 import { hasUnfinishedBusiness } from "./startup.ts";
@@ -110,22 +109,37 @@ export class Session {
       return;
     }
     this.handover.end();
-    if (reason === "quit") this.tellOfLiveRuns();
+    await this.tellOfLiveRuns(reason);
     await this.engine?.close(
       `Stopped, because ${reason === "quit" ? "pi quit" : "the user left this session"}.`,
     );
   }
 
-  /** This goes to stderr, as pi cannot ask before it quits and its screen is gone by now. */
-  private tellOfLiveRuns(): void {
-    const ids = this.engine?.supervisor.live().map(({ record }) => record.id) ?? [];
-    if (ids.length === 0 || !this.host.user.hasTerminal) return;
-    const advice = this.engine?.store.isLasting
-      ? " Resume this session for the work so far; /subagents send continues a run."
-      : "";
-    process.stderr.write(
-      `Stopped ${count(ids.length, "subagent run")}: ${listSome(ids, 5)}.${advice}\n`,
-    );
+  /** Asks only at a terminal: a program that drives pi may answer no dialog, and is told instead. */
+  async mayLeave(): Promise<boolean> {
+    const { user } = this.host;
+    const work = user.hasTerminal ? await this.workAtStake() : undefined;
+    if (!work) return true;
+    return user.ui.confirm(`Leave this session, and stop ${work.what}?`, work.advice);
+  }
+
+  async remindAfterCompaction(willRetry: boolean): Promise<void> {
+    if (this.engine) (await runtimeModule)?.remindAfterCompaction(this.engine, willRetry);
+  }
+
+  private async workAtStake(): Promise<ReturnType<Runtime["workAtStake"]>> {
+    return this.engine && (await runtimeModule)?.workAtStake(this.engine);
+  }
+
+  private async tellOfLiveRuns(reason: SessionShutdownEvent["reason"]): Promise<void> {
+    const { user } = this.host;
+    const work = await this.workAtStake();
+    if (!work) return;
+
+    const text = `Stopped ${work.what}. ${work.advice}`.trim();
+    // pi cannot ask before it quits, and its screen is gone by now.
+    if (reason === "quit" && user.hasTerminal) process.stderr.write(`${text}\n`);
+    if (reason !== "quit" && user.isPresent && !user.hasTerminal) user.ui.notify(text, "warning");
   }
 
   private async makesWayForUpdate(): Promise<boolean> {

@@ -6,7 +6,7 @@ import { DEFAULT_LOG_LIMIT, describeRun, logOf } from "../actions/inspection.ts"
 import { describeJob, jobNamed } from "../actions/jobs.ts";
 import { listRuns } from "../actions/list.ts";
 import { resume } from "../actions/resume.ts";
-import { type ActionResult, type Caller, textOnly } from "../actions/waiting.ts";
+import { type ActionResult, type Caller, isScriptCall, textOnly } from "../actions/waiting.ts";
 import { paragraphs } from "../briefing/prompt.ts";
 import { loadCatalog, usableRoles } from "../config/catalog.ts";
 import { MAX_REPORT_BYTES } from "../delivery/report.ts";
@@ -80,7 +80,7 @@ export const ACTIONS: Record<ControlRequest["action"], Action> = {
   wait: {
     takes: ["target"],
     does: "Blocks for its result, or for all",
-    run: (engine, { target }, caller) => wait(engine, target, caller),
+    run: (engine, { target }, caller) => waitUntilSteered(engine, target, caller),
   },
   roles: {
     takes: ["target"],
@@ -134,11 +134,25 @@ export async function act(
   return typeof outcome === "string" ? textOnly(outcome) : outcome;
 }
 
-/** A model that looks at a live run is often polling for its result. */
+/** pi shows the model what the user types only once its calls have ended. A script needs its result. */
+function waitUntilSteered(
+  engine: Engine,
+  target: string | undefined,
+  caller: Caller,
+): Promise<ActionResult> {
+  if (isScriptCall(caller)) return wait(engine, target, caller);
+  return engine.host.turn.untilSteered((steered) => {
+    const signal = AbortSignal.any([steered, ...(caller.signal ? [caller.signal] : [])]);
+    return wait(engine, target, { ...caller, signal });
+  });
+}
+
+/** A model that looks at a live run is often polling for its result, and at an ended one, searching for it. */
 function inspected(text: string, runs: Run[]): string {
   const advice =
     "Do not poll. The result of a live run is sent to you: end your turn, or block for it with the wait action.";
-  return paragraphs(text, runs.some((run) => run.live) && advice);
+  const pointer = "For the answer of a run that has ended, use the wait action on it.";
+  return paragraphs(text, runs.some((run) => run.live) ? advice : runs.length > 0 && pointer);
 }
 
 function searchRoles({ host }: Engine, word = ""): string {

@@ -26,7 +26,7 @@ function toolResult({ text, results, job, outlook, isError }: ActionResult): Too
   return { ...result, structuredContent: JSON.parse(JSON.stringify(declared)), isError };
 }
 
-function callerOf({ id, signal, onUpdate }: ToolCallContext): Caller {
+function callerOf({ host }: Engine, { id, signal, onUpdate }: ToolCallContext): Caller {
   const showProgress = (details: RunDetails): void => {
     const lines = details.results.map(
       (result) => `[${result.id}] ${result.activity ?? result.status}`,
@@ -34,7 +34,7 @@ function callerOf({ id, signal, onUpdate }: ToolCallContext): Caller {
     const text = [...(details.tally ? [describeTally(details.tally)] : []), ...lines].join("\n");
     onUpdate?.({ content: [{ type: "text", text }], details });
   };
-  return { id, signal, onProgress: showProgress };
+  return { id, scripts: host.turn.scriptsAbove(id), signal, onProgress: showProgress };
 }
 
 export async function executeSubagent(
@@ -42,7 +42,7 @@ export async function executeSubagent(
   request: SubagentRequest,
   call: ToolCallContext,
 ): Promise<ToolResult> {
-  return toolResult(await delegate(engine, request, callerOf(call)));
+  return toolResult(await delegate(engine, request, callerOf(engine, call)));
 }
 
 export async function executeControl(
@@ -50,5 +50,5 @@ export async function executeControl(
   request: ControlRequest,
   call: ToolCallContext,
 ): Promise<ToolResult> {
-  return toolResult(await act(engine, request, callerOf(call)));
+  return toolResult(await act(engine, request, callerOf(engine, call)));
 }
