@@ -8,7 +8,7 @@ import { ROOT, World } from "../test/rig/world.ts";
 import { CALL, PROMPT, replyTo, setStage } from "./discount.ts";
 import { terminalSvg } from "./terminal-svg.ts";
 
-const [COLUMNS, ROWS] = [88, 30];
+const [COLUMNS, ROWS] = [88, 34];
 const SEARCH = "Find the callers that relied on the old discount.";
 const delegation = (args: object): Reply => ({ calls: [{ name: "subagent", args }] });
 
