@@ -68,8 +68,12 @@ async function soak(branch: string | undefined): Promise<[string, number][]> {
       const done = new Set([...completedIn(world), ...(branch ? await landed() : [])]);
       world.requests = [];
       const pi = world.run({ session: true, args, ...withoutBubblewrap(world) });
+      let hasEnded = false;
+      void pi.then(() => {
+        hasEnded = true;
+      });
       const requests = random.pick(REQUESTS_BEFORE_KILL);
-      await until(() => world.requests.length >= requests || pi.exitCode !== null, 600_000);
+      await until(() => world.requests.length >= requests || hasEnded, 600_000);
       await sleep(random.pick(DELAYS_MS));
       if (kills < MOST_KILLS && pi.kill("SIGKILL")) kills++;
 

@@ -9,7 +9,7 @@ import { ROOT } from "../rig/world.ts";
 
 const FILES = 15;
 const MIGRATE = [
-  `s/^var test = require('tape');/var test = require('node:test');\\nvar assert = require('node:assert');/`,
+  `s/^var test = require.'tape'.;/var test = require('node:test');\\nvar assert = require('node:assert');/`,
   "/t\\.(end|plan)\\(/d",
   "s/t\\.(equal|deepEqual)\\(/assert.\\1(/",
 ];
