@@ -2,15 +2,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { isReview } from "../acceptance-kit.ts";
-import {
-  edit,
-  LINES,
-  local,
-  programPath,
-  read,
-  repository,
-  tasksAreCommands,
-} from "../changes-kit.ts";
+import { LINES, local, programPath, read, repository, tasksAreCommands } from "../changes-kit.ts";
 import { bash, calling, commitAll, expect, git, statuses, test } from "../harness.ts";
 import { beforeEachStep, DIE } from "./meddler.ts";
 
@@ -205,21 +197,26 @@ const CRASHES = {
 };
 
 test.concurrent.for(Object.keys(CRASHES))(
-  "after SIGKILL when %s, the change lands once",
+  "after SIGKILL when %s, resume in a new session lands the change once, and asks no model",
   async (moment, { world }) => {
     const ask = project(world);
     const { args, env } = CRASHES[moment](world);
-    const call = calling(["subagent", onBranch(edit("line 1", "first"))]);
+    const call = calling(["subagent", onBranch("echo {item} >> a.txt", { each: ["once"] })]);
     const { signal } = await world.run({ args: [...args, "-p", call], env, session: true });
     expect(signal).toBe("SIGKILL");
 
-    const hasLanded = !moment.includes("lock");
-    const pi = await world.start({ session: true, args: ["-c"] });
-    expect(await pi.command("/subagents info worker-1")).toMatch(
-      hasLanded ? /completed.*applied/s : /lost.*kept/s,
-    );
-    await pi.command("/subagents apply worker-1");
+    const pi = await world.start({ session: true });
+    expect((await pi.control("resume", "job-1")).results).toMatchObject([
+      {
+        status: "completed",
+        round: moment.includes("lock") ? 2 : 1,
+        output: "said: (no output)",
+        changes: { state: "applied" },
+      },
+    ]);
+    expect(world.childRequests).toHaveLength(2);
     expect(ask("rev-list", "--count", "HEAD..work")).toBe("1");
+    expect(ask("show", "work:a.txt")).toBe(`${LINES}once`);
     expect(existsSync(join(world.project, ".git/refs/heads/work.lock"))).toBe(false);
   },
 );

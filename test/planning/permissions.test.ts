@@ -17,7 +17,7 @@ test.for([
   ["read-only", { readOnly: true }],
   ["isolated", { isolation: "worktree" }],
 ])(
-  "a caller that is %s cannot apply, undo or discard the user's changes",
+  "a caller that is %s cannot apply, undo or discard the user's changes, or land on a branch",
   async ([kind, bound], { world }) => {
     repository(world);
     world.settings({ maxDepth: 2 });
@@ -34,13 +34,15 @@ test.for([
       tool("subagents", { action: "apply", target: kept }),
       tool("subagents", { action: "undo", target: applied }),
       tool("subagents", { action: "discard", target: kept }),
+      tool("subagent", { agent: "worker", task: "on-branch.txt", branch: "work" }),
     );
     await pi.delegate({ agent: "lead", task: "top" });
-    expect(resultsOf(world, "top")).toEqual(
-      ["applied", "undone", "discarded"].map((outcome) =>
+    expect(resultsOf(world, "top")).toEqual([
+      ...["applied", "undone", "discarded"].map((outcome) =>
         expect.stringContaining(`were not ${outcome}: you are ${kind}`),
       ),
-    );
+      expect.stringContaining("may not move the user's branches"),
+    ]);
     expect([read(world, "applied.txt"), read(world, "kept.txt")]).toEqual(["new", undefined]);
     expect(keptNames()).toEqual([kept]);
   },

@@ -270,13 +270,6 @@ export class ShadowRepository {
     });
   }
 
-  /** Undefined if the tree has no such file. */
-  async read(tree: Tree, name: string): Promise<string | undefined> {
-    const input = `${tree}:${name}\0`;
-    const output = await this.git(["cat-file", "--batch=%(objecttype)", "-z"], { input });
-    return output.startsWith("blob\n") ? output.slice("blob\n".length, -1) : undefined;
-  }
-
   async has(tree: Tree): Promise<boolean> {
     return (await this.git(["cat-file", "--batch-check"], { input: `${tree}\n` })).includes(
       " tree ",

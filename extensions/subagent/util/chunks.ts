@@ -13,3 +13,14 @@ export function* chunksOf(path: string | Buffer): Generator<Buffer> {
     closeSync(file);
   }
 }
+
+/** The lines of a file, as raw strings. Each is cut to `maxLength`. */
+export function* linesIn(path: string, maxLength: number): Generator<string> {
+  let unfinished = "";
+  for (const chunk of chunksOf(path)) {
+    const lines = (unfinished + chunk.toString("latin1")).split("\n");
+    unfinished = lines.pop()?.slice(0, maxLength) ?? "";
+    for (const line of lines) yield line.slice(0, maxLength);
+  }
+  if (unfinished) yield unfinished;
+}
