@@ -81,6 +81,7 @@ async function soak(branch: string | undefined): Promise<[string, number][]> {
       exitCode = ended.exitCode;
       if (exitCode) console.log(ended.stderr, ended.stdout);
       await until(() => world.processes().length === 0, 7000).catch(() => {});
+      console.error(`${kills} kills, ${completedIn(world).length} of ${ITEMS} completed`);
       askedAgain += world.requests.filter((request) => done.has(itemOf(request))).length;
     }
 

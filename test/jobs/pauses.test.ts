@@ -34,6 +34,19 @@ test("a pilot, failures in a row and a budget each stop a job, and no resume pay
   expect((await resume(pi)).text).toContain("nothing to resume");
 });
 
+test("a resume of failures that pauses again is paused, and keeps their causes", async ({
+  world,
+}) => {
+  world.settings({ maxParallel: 1 });
+  world.child = () => ({ status: 400, text: "no" });
+  const pi = await world.local();
+  expect((await pi.delegate(each(2, { maxFailures: 1 }))).job.counts).toMatchObject({ queued: 1 });
+  await pi.control("send", "planner-2", "try");
+  const { job, results } = await resume(pi);
+  expect([job.state, job.counts.failed]).toEqual(["paused", 2]);
+  expect(results.map(({ round }) => round)).toEqual([2, 1]);
+});
+
 test("one pi runs a job at a time, and after a crash another session goes on with it", async ({
   world,
 }) => {

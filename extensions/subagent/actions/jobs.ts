@@ -3,7 +3,7 @@
 import { causeLines, changesLine, jobLine, listedJobLine } from "../delivery/job-report.ts";
 import type { Engine } from "../engine/engine.ts";
 import { describeForecast, forecastOf } from "../jobs/forecast.ts";
-import type { Job } from "../jobs/job.ts";
+import { clearPause, type Job } from "../jobs/job.ts";
 import { checkNotElsewhere } from "../jobs/jobs.ts";
 import { costsByModel, describeModelCost } from "../protocol/model-costs.ts";
 import type { RunResult } from "../protocol/result.ts";
@@ -111,7 +111,10 @@ export async function stopJob(engine: Engine, job: Job, cause: string): Promise<
   await scheduler.finished(job);
   // With `cleanup: delete`, it may be gone by now.
   if (job.isAllDeleted) return;
-  jobs.change(job, () => Object.assign(job.progress, { isKilled: true, reason: undefined }));
+  jobs.change(job, () => {
+    clearPause(job);
+    job.progress.isKilled = true;
+  });
 }
 
 /** The parent's model gets the results that are owed to it, in place of their push. */

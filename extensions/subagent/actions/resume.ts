@@ -3,7 +3,7 @@
 import { firstMessage, paragraphs } from "../briefing/prompt.ts";
 import { closingLines, jobLine } from "../delivery/job-report.ts";
 import type { Engine } from "../engine/engine.ts";
-import type { Job } from "../jobs/job.ts";
+import { clearPause, type Job } from "../jobs/job.ts";
 import { checkNotElsewhere } from "../jobs/jobs.ts";
 import { withModel } from "../planning/models.ts";
 import { placesAfter } from "../planning/order.ts";
@@ -86,7 +86,8 @@ export async function resumeJob(
     );
     return engine.scheduler.goOn(job, planned, () => {
       const { progress } = job;
-      Object.assign(progress, { reason: undefined, isKilled: undefined, model });
+      clearPause(job);
+      Object.assign(progress, { isKilled: undefined, model });
       progress.maxCostUsd = maxCostUsd ?? progress.maxCostUsd;
     });
   });

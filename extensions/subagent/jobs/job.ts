@@ -14,7 +14,7 @@ import {
 import { unstartedRecord } from "../runs/new-record.ts";
 import type { Run } from "../runs/run.ts";
 import type { RunPlace } from "../runs/run-ids.ts";
-import type { JobProgress, StoredJob } from "../store/job.ts";
+import { type JobProgress, type StoredJob, stateOf } from "../store/job.ts";
 import { toResult } from "../store/record.ts";
 import { transcriptPath } from "../store/transcript.ts";
 import { listSome } from "../text/format.ts";
@@ -23,11 +23,6 @@ export interface JobTask {
   place: RunPlace;
   /** Its latest round. A task that a pause holds back has none. */
   run?: Run;
-}
-
-export function stateOf(counts: Tally, isRunning: boolean): JobSummary["state"] {
-  if (isRunning) return "running";
-  return counts.queued ? "paused" : "done";
 }
 
 export class Job {
@@ -164,7 +159,10 @@ export class Job {
 
   summary(): JobSummary {
     const counts = this.counts();
-    const state = stateOf(counts, this.isRunning || this.holder !== undefined);
+    const state = stateOf(
+      { ...this.progress, counts },
+      this.isRunning || this.holder !== undefined,
+    );
     const asking = this.runs().filter(({ record }) => record.status === "needs_input");
     const ids = asking.map(({ record }) => record.id);
     const question =
@@ -207,4 +205,9 @@ export class Job {
   get isAllDeleted(): boolean {
     return Object.keys(this.progress.deleted ?? {}).length >= this.size;
   }
+}
+
+export function clearPause({ progress }: Job): void {
+  progress.reason = undefined;
+  progress.holdsBackRetries = undefined;
 }

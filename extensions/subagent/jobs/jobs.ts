@@ -9,7 +9,7 @@ import { refreshChanges } from "../runs/refresh-changes.ts";
 import type { Registry } from "../runs/registry.ts";
 import type { Run } from "../runs/run.ts";
 import type { RunPlace } from "../runs/run-ids.ts";
-import { type JobProgress, jobInOlderRecord, type StoredJob } from "../store/job.ts";
+import { type JobProgress, jobInOlderRecord, type StoredJob, stateOf } from "../store/job.ts";
 import { JOB_ID } from "../store/job-store.ts";
 import { latestTurn, takeTurn } from "../store/job-turns.ts";
 import { isGone, isOtherLiveProcess, NOBODY, ownName } from "../store/owner.ts";
@@ -17,7 +17,7 @@ import type { Store } from "../store/store.ts";
 import { messageOf, oneLine } from "../text/format.ts";
 import { findName, slug } from "../text/names.ts";
 import { Refusal } from "../util/errors.ts";
-import { Job, stateOf } from "./job.ts";
+import { clearPause, Job } from "./job.ts";
 
 export type ListedJob = JobSummary & { label?: string };
 
@@ -182,6 +182,8 @@ export class Jobs {
         for (const run of cutOff) run.lose(LOST);
         refreshChanges(cutOff);
         job.progress.reason = "pi ended while it ran.";
+        job.progress.holdsBackRetries =
+          (job.progress.counts.queued ?? 0) > (job.counts().queued ?? 0) + cutOff.length;
         job.progress.spentUsd = Math.max(job.spentUsd, this.costOnRecord(job));
         this.release(job);
       } catch (error) {
@@ -209,7 +211,7 @@ export class Jobs {
     job.isRunning = false;
     if (job.id === undefined) return;
     const isOver = job.isSuccess || (job.state === "done" && !job.progress.reason);
-    if (isOver) job.progress.reason = undefined;
+    if (isOver) clearPause(job);
 
     this.save(job);
     if (isOver) this.store.jobs.markFinished(job.dir);
@@ -290,8 +292,9 @@ export class Jobs {
     const known = this.opened.get(id);
     if (known?.isRunning) return { ...known.summary(), label: known.label };
     try {
-      const { label, counts, reason } = this.store.jobs.readProgress(dir);
-      const state = stateOf(counts, isOtherLiveProcess(latestTurn(dir).owner));
+      const progress = this.store.jobs.readProgress(dir);
+      const { label, counts, reason } = progress;
+      const state = stateOf(progress, isOtherLiveProcess(latestTurn(dir).owner));
       return { id, label, state, counts: withZeros(counts), reason };
     } catch (error) {
       this.store.problems.add(`${id} was left alone: ${messageOf(error)}.`);

@@ -11,6 +11,7 @@ import type { Race, Services } from "../runs/attempt.ts";
 import type { Budget } from "../runs/limits.ts";
 import type { Run } from "../runs/run.ts";
 import { count, messageOf, oneLine } from "../text/format.ts";
+import { Mutex } from "../util/mutex.ts";
 import { holdBack } from "./hold-back.ts";
 import { firstHold } from "./holds.ts";
 import type { Lane } from "./queue.ts";
@@ -46,6 +47,8 @@ export class JobRunner {
   private readonly blocked = new Set<Entry>();
   /** Those that a pause would hold back. */
   private readonly unbegun = new Set<Entry>();
+  /** Tasks are admitted in turn, so that a pilot is the first of them. */
+  private readonly admissions = new Mutex();
   private begun = 0;
   private failuresInRow = 0;
   private isPilotOver = false;
@@ -90,6 +93,7 @@ export class JobRunner {
     supervisor.withdraw(entry.run);
     const task = this.job.taskAt(entry.index);
     task.run = supervisor.registry.rounds(task.place.id).at(-1);
+    if (task.run && this.job.progress.reason) this.job.progress.holdsBackRetries = true;
   }
 
   private drop(entry: Entry): boolean {
@@ -147,14 +151,14 @@ export class JobRunner {
       lane,
       budget,
       race,
-      admit: () => this.admit(entry),
+      admit: () => this.admissions.run(() => this.admit(entry)),
     });
   }
 
   /** Asked when a task has its slot. A pause withdraws its run. */
   private async admit(entry: Entry): Promise<void> {
     const { run, plan, isFollowUp } = entry;
-    if (isFollowUp) return;
+    if (isFollowUp || !run.live) return;
 
     // The first task finds out for itself, so that each pause comes with a result to report it.
     if (this.begun > 0) {

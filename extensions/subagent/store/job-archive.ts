@@ -5,6 +5,7 @@ import { basename, join } from "node:path";
 import { allJobsDir, namesIn, sessionRunsDir } from "../config/paths.ts";
 import { slug } from "../text/names.ts";
 import type { ArchivedRun } from "./archive.ts";
+import { stateOf } from "./job.ts";
 import { JOB_ID, type JobStore } from "./job-store.ts";
 import { latestTurn, takeTurn } from "./job-turns.ts";
 import { NOBODY, ownName } from "./owner.ts";
@@ -35,7 +36,7 @@ export function archivedJobs(store: JobStore): ArchivedJob[] {
 /** Whether it is neither running nor paused, and no crash is yet to be put in order. */
 export function isDone(store: JobStore, { dir }: ArchivedJob): boolean {
   try {
-    return latestTurn(dir).owner === NOBODY && !store.readProgress(dir).counts.queued;
+    return stateOf(store.readProgress(dir), latestTurn(dir).owner !== NOBODY) === "done";
   } catch {
     return false;
   }

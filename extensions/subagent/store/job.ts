@@ -2,7 +2,7 @@
 // each task is in the records of its run.
 
 import { z } from "zod";
-import { STATUSES } from "../protocol/result.ts";
+import { type JobSummary, STATUSES } from "../protocol/result.ts";
 import type { RunRecord } from "./record.ts";
 
 export const JOB_VERSION = 3;
@@ -33,6 +33,8 @@ export const progressSchema = z.object({
   counts: z.partialRecord(z.enum(STATUSES), z.int()),
   /** Why it paused, or was cut off. */
   reason: z.string().optional(),
+  /** It paused before all the tasks that a resume took up had begun again. They keep their old ending. */
+  holdsBackRetries: z.boolean().optional(),
   spentUsd: z.number(),
   /** These were given to `resume`, and replace the call's. */
   maxCostUsd: z.number().optional(),
@@ -48,6 +50,11 @@ export const progressSchema = z.object({
 export type StoredJob = z.infer<typeof storedJobSchema>;
 export type TaskRow = z.infer<typeof rowSchema>;
 export type JobProgress = z.infer<typeof progressSchema>;
+
+export function stateOf(progress: JobProgress, isRunning: boolean): JobSummary["state"] {
+  if (isRunning) return "running";
+  return progress.counts.queued || progress.holdsBackRetries ? "paused" : "done";
+}
 
 /** Before version 3, a record held its own task, and the later steps of a chain that it had paused. */
 export function jobInOlderRecord(record: RunRecord): StoredJob {
