@@ -1,0 +1,7 @@
+import { defineConfig } from "vitest/config";
+import suite from "../vitest.config.ts";
+
+// The files end in .check.ts, which keeps them out of npm test.
+export default defineConfig({
+  test: { ...suite.test, include: ["test/cluster/*.check.ts"], maxWorkers: 1, testTimeout: 300_000 },
+});
