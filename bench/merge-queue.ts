@@ -18,6 +18,8 @@ interface Case {
   writers: number;
   /** Every fourth writer's first change fails the check. */
   failures?: "named" | "silent";
+  checkMs?: number;
+  settings?: object;
 }
 
 const SOUND = "24 writers, all sound";
@@ -39,7 +41,7 @@ interface Figures {
 
 /** Times `work`, which has to land a sound file for each writer. */
 async function inRepository(
-  { writers, failures }: Case,
+  { writers, failures, checkMs = CHECK_MS }: Case,
   work: (world: World, check: string) => Promise<() => Promise<unknown>>,
 ): Promise<Figures> {
   const world = await World.create();
@@ -50,7 +52,7 @@ async function inRepository(
     runGit(world, "commit", "--quiet", "--message", "first");
     const log = join(world.root, "checks");
     const search = `grep -r${failures === "silent" ? "q" : "l"} broken src`;
-    const timed = await work(world, `echo >> ${log}; sleep ${CHECK_MS / 1000}; ! ${search}`);
+    const timed = await work(world, `echo >> ${log}; sleep ${checkMs / 1000}; ! ${search}`);
 
     const from = performance.now();
     await timed();
@@ -69,7 +71,7 @@ async function inRepository(
 
 export function throughPi(scene: Case): Promise<Figures> {
   return inRepository(scene, async (world, verify) => {
-    world.settings({ maxParallel: AT_ONCE });
+    world.settings({ maxParallel: AT_ONCE, ...scene.settings });
     world.child = ({ messages, last }) => {
       if (last.role === "tool") return { text: "done", silentMs: TURN_MS };
       const item = Number(messages[0]?.text);

@@ -6,14 +6,13 @@ import { calling, expect, expectNoChildren, test, until } from "../harness.ts";
 import { isAlive, linesOf } from "../remote/kit.ts";
 import { Slurm } from "./servers.ts";
 
-let slurm;
+let slurm: Slurm;
 beforeAll(async () => {
   slurm = await Slurm.start();
   return () => slurm.close();
 });
 
 function onSlurm(world) {
-  repository(world);
   tasksAreCommands(world);
   world.settings({ checkOn: ["srun", "-c8", "sh"] });
   return world.start({ env: { ...slurm.env, A_KEY: "secret" } });
@@ -22,6 +21,7 @@ function onSlurm(world) {
 test("a cancelled job is no verdict, whatever its check makes of the signal, and no key travels", async ({
   world,
 }) => {
+  repository(world);
   const pi = await onSlurm(world);
   const jobs = join(world.root, "jobs");
   const cancelAtTry = async (number) => {
@@ -53,19 +53,25 @@ test("a cancelled job is no verdict, whatever its check makes of the signal, and
   expect(slurm.folders).toEqual([]);
 });
 
-test("a stop and pi's death end the job and remove its folder", async ({ world }) => {
+const ENDS = [
+  (pi, finish) => pi.request("abort").then(finish),
+  (pi) => pi.quit(),
+  (pi) => pi.crash(),
+];
+
+test("a stop, a quit and pi's death end the job and remove its folder", async ({ world }) => {
   world.timings = { ...world.timings, graceMs: 5000 };
-  const pi = await onSlurm(world);
+  repository(world);
   const pids = join(world.root, "pids");
   const verify = `trap '' TERM; echo $$ >> ${pids}; exec sleep 600`;
 
-  for (const [index, end] of [() => pi.request("abort"), () => pi.crash()].entries()) {
+  for (const [index, end] of ENDS.entries()) {
+    const pi = await onSlurm(world);
     const finish = await pi.begin(calling(["subagent", isolated("touch y", { verify })]));
     await until(() => linesOf(pids).length === index + 1);
-    await end();
-    if (index === 0) await finish();
+    await end(pi, finish);
     await until(() => slurm.jobs.length === 0);
     expect([slurm.folders, linesOf(pids).some(isAlive)]).toEqual([[], false]);
+    await expectNoChildren(world);
   }
-  await expectNoChildren(world);
 });

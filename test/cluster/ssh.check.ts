@@ -5,7 +5,7 @@ import { calling, expect, expectNoChildren, test, until } from "../harness.ts";
 import { isAlive, linesOf } from "../remote/kit.ts";
 import { SshHosts } from "./servers.ts";
 
-let hosts;
+let hosts: SshHosts;
 beforeAll(async () => {
   hosts = await SshHosts.start(2);
   return () => hosts.close();
@@ -18,9 +18,7 @@ function onHost(world, number) {
   return join(world.root, "pids");
 }
 
-test("a check runs on the host, and ends there with a stop or pi's death", async ({
-  world,
-}) => {
+test("a check runs on the host, and ends there with a stop or pi's death", async ({ world }) => {
   const pids = onHost(world, 1);
   const pi = await world.start({ env: { A_KEY: "secret" } });
   const verify = '[ -e new -a -z "$A_KEY" -a "$(hostname)" = host1 ]';

@@ -3,5 +3,10 @@ import suite from "../vitest.config.ts";
 
 // The files end in .check.ts, which keeps them out of npm test.
 export default defineConfig({
-  test: { ...suite.test, include: ["test/cluster/*.check.ts"], maxWorkers: 1, testTimeout: 300_000 },
+  test: {
+    ...suite.test,
+    include: ["test/cluster/*.check.ts"],
+    maxWorkers: 1,
+    testTimeout: 300_000,
+  },
 });

@@ -1,4 +1,5 @@
 // The merge queue against a model: a tree is a map of files, as JSON, and fast-check orders all that waits.
+import { setImmediate } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { CheckSlots } from "../../extensions/subagent/landing/check-slots.ts";
@@ -46,9 +47,10 @@ class Story {
     };
   }
 
-  async check({ tree, commands, signal }, run) {
+  async check({ tree, commands, signal, onMachine }, run) {
     if (run.isChecking) throw new Error("Two checks in one checkout.");
     run.isChecking = true;
+    if (this.isRemote) onMachine({ name: "", network: this.hasManyMachines ? run.id : "one" });
     this.mostRunning = Math.max(this.mostRunning, ++this.running);
     await this.pause();
     // The user saves a file.
@@ -80,6 +82,8 @@ class Story {
       const change = {
         ...{ key: id, id, files: [file], commands, race, base, text },
         ...{ environment: "", timeoutMs: 0, signal: stop.signal, onWait: () => {} },
+        isRemote: this.isRemote,
+        onMachine: () => {},
         checks: [],
         onCheck: () => change.checks.push(true),
         check: (request) => this.check(request, run),
@@ -117,8 +121,13 @@ test("whatever the order, only what has passed lands, and only a change at fault
   const property = fc.asyncProperty(
     fc.scheduler(),
     fc.array(anyRun, { minLength: 1, maxLength: 9, size: "max" }),
-    fc.record({ maxChecks: fc.constantFrom(1, 1, 3), edits: fc.nat(4), names: fc.boolean() }),
-    async (scheduler, drawn, { maxChecks, edits, names }) => {
+    fc.record({
+      maxChecks: fc.constantFrom(1, 1, 3),
+      edits: fc.nat(4),
+      names: fc.boolean(),
+      isRemote: fc.boolean(),
+    }),
+    async (scheduler, drawn, { maxChecks, edits, names, isRemote }) => {
       const pause = () => scheduler.schedule(Promise.resolve());
       const story = new Story(pause, maxChecks, names);
       const runs = drawn.map((run, index) => ({
@@ -132,7 +141,7 @@ test("whatever the order, only what has passed lands, and only a change at fault
         for (let step = 0; step < steps; step++) await pause();
         act();
       };
-      story.editsLeft = edits;
+      Object.assign(story, { editsLeft: edits, isRemote });
       await scheduler.waitFor(
         Promise.all([
           ...runs.map((run) => story.play(run, run.race ? rivals : [])),
@@ -201,3 +210,23 @@ test.for([
     expect(story.checks.length).toBeLessThanOrEqual(mostChecks);
   },
 );
+
+test("on other machines, changes are checked on top of each other, and no failure is repeated", async () => {
+  const story = new Story(() => setImmediate(), 8);
+  Object.assign(story, { isRemote: true, hasManyMachines: true });
+  const runs = Array.from({ length: 8 }, (_, index) => ({
+    id: `run-${index}`,
+    file: `file-${index}`,
+    flaw: index === 5 ? "breaks-test" : "",
+    commands: ["test"],
+    stop: new AbortController(),
+  }));
+  await Promise.all(runs.map((run) => story.play(run)));
+
+  const firstTrees = story.checks.slice(0, 6).map(({ tree }) => Object.keys(filesIn(tree)).length);
+  expect(firstTrees).toEqual([1, 2, 3, 4, 5, 6]);
+  const [rejection] = story.outcomes.get("run-5");
+  expect(rejection.kind).toBe("rejected");
+  expect(rejection.change.checks).toHaveLength(1);
+  expect(Object.keys(filesIn(story.tree))).toHaveLength(8);
+});

@@ -89,7 +89,7 @@ test("a side that cannot be reached fails a whole batch, tells no child, and los
   repository(world);
   const side = otherSide(world, "echo no route to host >&2; exit 255");
   world.timings = { ...world.timings, gatherMs: 50_000 };
-  world.settings({ checkOn: side.checkOn });
+  world.settings({ checkOn: side.checkOn, maxChecks: 1 });
   world.roles([{ name: "homely", checkOn: [] }]);
   tasksAreCommands(world);
   const pi = await local(world);
@@ -120,10 +120,10 @@ test("four checks run at once, each on top of those ahead, and a timeout ends th
   world.roles([{ name: "far", checkOn: side.checkOn, isolation: "worktree" }]);
   tasksAreCommands(world);
   const [log, go, pid] = ["log", "go", "pid"].map((name) => join(world.root, name));
-  // Changes with different commands share no check.
   const tasks = [1, 2, 3, 4, 5].map((number) => ({
     agent: "far",
     task: `touch x${number}`,
+    // Changes with different commands share no check.
     verify: `set -- x*; echo $# >> ${log}; until [ -e ${go} ]; do sleep 0.1; done # ${number}`,
   }));
   const pi = await local(world, { args: ["-e", clockHand(world)] });

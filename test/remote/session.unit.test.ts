@@ -51,12 +51,24 @@ const test = base.extend({
   },
 });
 
-/** With busybox, all tools are busybox's too, as on Alpine. */
+const PLAIN_TOOLS =
+  "bash cat chmod cmp comm find head id mkdir mktemp rm sh sleep sort tar tee touch uname".split(
+    " ",
+  );
+
+const pathOf = (name) =>
+  execFileSync("sh", ["-c", `command -v ${name}`], { encoding: "utf8" }).trim();
+
+/** busybox has only its own tools, as on Alpine. bash has no setsid and cannot search /proc, as on macOS. */
 function shellCalled(name, root) {
-  if (name !== "busybox") return [name];
+  if (name === "dash") return [name];
   const bin = join(root, "bin");
-  const busybox = execFileSync("sh", ["-c", "command -v busybox"], { encoding: "utf8" }).trim();
   mkdirSync(bin);
+  if (name === "bash") {
+    for (const tool of PLAIN_TOOLS) symlinkSync(pathOf(tool), join(bin, tool));
+    return [`PATH=${bin}`, "bash", "--posix"];
+  }
+  const busybox = pathOf("busybox");
   for (const tool of execFileSync(busybox, ["--list"], { encoding: "utf8" }).trim().split("\n"))
     symlinkSync(busybox, join(bin, tool));
   return [`PATH=${bin}`, "sh"];

@@ -33,8 +33,11 @@ export class Batcher<Item extends Change> {
   /** Whether each of the latest changes was at fault. */
   private readonly faults: boolean[] = [];
 
-  /** `all` that wait are in the queue's order, and so is the batch. `slots` checks can run at once. */
-  choose(all: Item[], slots: number): Item[] {
+  /**
+   * `all` that wait are in the queue's order, and so is the batch. `slots` checks can run at once, and
+   * `freeSlots` of them are still to be given out.
+   */
+  choose(all: Item[], slots: number, freeSlots: number): Item[] {
     const single = all.find((change) => this.singledOut.has(change));
     const waiting = all.filter((change) => !this.singledOut.has(change));
     if (single && !waiting.some((change) => this.unnamed.includes(change))) return [single];
@@ -48,9 +51,12 @@ export class Batcher<Item extends Change> {
     const [first, ...others] = inLandingOrder(candidates);
     if (!first) return [];
 
+    // Other machines add no load here, and smaller batches show at once where a failure lies.
+    const share = first.isRemote ? Math.ceil(waiting.length / freeSlots) : most;
     const batch = [first];
     for (const other of others) {
-      if (batch.length < most && mayShareCheck(first, other, batch)) batch.push(other);
+      if (batch.length < Math.min(most, share) && mayShareCheck(first, other, batch))
+        batch.push(other);
     }
     return batch;
   }

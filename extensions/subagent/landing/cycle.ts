@@ -85,6 +85,7 @@ export class Cycle<Item extends Change> {
       const chosen = this.batcher.choose(
         free.map(({ change }) => change),
         limit,
+        limit - stack.length,
       );
       if (chosen.length === 0) return;
 

@@ -76,6 +76,10 @@ export class MergeQueue<Item extends Change> {
   private async gather(): Promise<void> {
     for (;;) {
       const ready = this.line.ready().filter(({ change }) => change.commands.length > 0);
+      // A run that comes late has its check stacked on those under way.
+      const canStack = this.checker.slots.limit(true) > 1;
+      if (canStack && ready.every(({ change }) => change.isRemote)) return;
+
       const waitMs =
         Math.max(this.arrivalsDueAt(ready), this.reviewsDueAt(ready)) - performance.now();
       if (waitMs <= 0 || this.line.entries.length >= this.expected.size) return;

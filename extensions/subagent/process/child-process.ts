@@ -137,6 +137,12 @@ export class ChildProcess {
     this.adopt({ ...policy, marks: this.scope.marks });
   }
 
+  /** Should pi die, the watchdog lets the process see its stdin close before it sends a signal. */
+  letEndByItself(): void {
+    this.scope.endsByItself = true;
+    this.spawning.onScopeChange();
+  }
+
   /** Clears it for another run. False if it is ending, or anything that it started is left. */
   vacate(mayHaveSpawned: boolean): boolean {
     if (!this.alive || this.isReaping) return false;

@@ -17,4 +17,10 @@ if (!process.versions.bun) {
 
 const { Sweep } = await import("./sweep.ts");
 const scopes = JSON.parse(readFileSync(0, "utf8"));
-await Promise.all(scopes.map((scope) => new Sweep(scope).endAll(GRACE_MS)));
+await Promise.all(
+  scopes.map(async (scope) => {
+    const sweep = new Sweep(scope);
+    if (scope.endsByItself) await sweep.awaitOwnEnd(GRACE_MS);
+    await sweep.endAll(GRACE_MS);
+  }),
+);

@@ -21,6 +21,8 @@ export interface Scope {
   /** Those of its commands, and of the runs below it. */
   groups: Group[];
   rules: KeepRule[];
+  /** It cleans up and exits once its stdin closes, and a signal would cut that short. */
+  endsByItself?: boolean;
 }
 
 export interface Survey {
@@ -76,6 +78,12 @@ export class Sweep {
     for (const { identity } of spared) this.spared.add(identity);
     const doomed = ours.filter((info) => !spared.includes(info));
     return { doomed, kept, confined: doomed.filter((info) => verdicts.get(info) === "confined") };
+  }
+
+  /** Gives it this long to end without a signal. */
+  async awaitOwnEnd(mostMs: number): Promise<void> {
+    const deadline = performance.now() + mostMs;
+    while (performance.now() < deadline && this.survey().doomed.length > 0) await sleep(POLL_MS);
   }
 
   /** SIGTERM, then SIGKILL for what outlasts the grace period. Resolves when nothing is left. */

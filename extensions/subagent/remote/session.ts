@@ -79,6 +79,7 @@ export class RemoteSession {
     const heart = setInterval(() => this.beat(), silenceMs / BEATS_OF_SILENCE);
     try {
       await this.ask(scriptFor({ ...this.work, secret: this.secret, silenceMs }), "ready");
+      this.launcher.letEndByItself();
       await this.sendTree();
       await this.ask("0\n", "done");
       await this.ask("end\n", "confirmed");
