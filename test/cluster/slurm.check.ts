@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { beforeAll } from "vitest";
 import { isolated, read, repository, tasksAreCommands } from "../changes-kit.ts";
 import { calling, expect, expectNoChildren, test, until } from "../harness.ts";
+import { migrate } from "../jobs/migration.ts";
 import { isAlive, linesOf } from "../remote/kit.ts";
 import { Slurm } from "./servers.ts";
 
@@ -74,4 +75,13 @@ test("a stop, a quit and pi's death end the job and remove its folder", async ({
     expect([slurm.folders, linesOf(pids).some(isAlive)]).toEqual([[], false]);
     await expectNoChildren(world);
   }
+});
+
+test("the migration recipe runs with its checks on Slurm, changed in nothing but that setting", {
+  timeout: 900_000,
+}, async ({ world }) => {
+  const settings = { checkOn: ["srun", "-c8", "sh"] };
+  const { results } = await migrate(world, { settings, env: slurm.env });
+  expect(new Set(results.map(({ verify }) => verify.ranOn))).toEqual(new Set(["localhost (srun)"]));
+  expect([slurm.jobs, slurm.folders]).toEqual([[], []]);
 });

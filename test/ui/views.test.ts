@@ -50,6 +50,23 @@ test("watch shows diffs, Markdown, and the end of a command's output while it ru
   expect(terminal.screen("-e")).not.toContain("\x1b[48;5;201");
 });
 
+test("watch shows the output of a check on another machine as it arrives", async ({
+  world,
+  open,
+}) => {
+  repository(world);
+  world.settings({ checkOn: ["env", `TMPDIR=${world.root}`, "sh"] });
+  world.child = steps(bash("touch new"));
+  const terminal = await open();
+  const verify = "printf '\\033[48;5;201m%s tests' $((40 + 2)); sleep 600";
+  terminal.enter(calling(["subagent", isolated("go", { verify, background: true })]));
+  await terminal.shows(/● worker-1/);
+  terminal.enter("/subagents watch");
+
+  await terminal.shows(/\$ verify printf.*│ 42 tests/s);
+  expect(terminal.screen("-e")).not.toContain("\x1b[48;5;201");
+});
+
 test("one key lists the runs, questions first, to answer, diff and undo", async ({
   world,
   open,

@@ -73,7 +73,12 @@ export class TranscriptView {
     this.blocks = this.blocks.slice(-MOST_BLOCKS);
     for (const { id, output } of openCalls) this.showOutput(id, output);
 
+    // A check is in no transcript.
+    const checks = openCalls.filter(({ id, output }) => output && !this.open.has(id));
     const now = [
+      ...checks.flatMap(({ summary, output }) =>
+        this.remark("muted", "$ ", safeText(`${summary}\n${output}`)),
+      ),
       ...this.prose(safeText(streaming)),
       ...this.remark("error", "! ", safeText(error)),
       ...this.remark("warning", "? ", safeText(question)),
