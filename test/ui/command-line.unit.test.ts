@@ -95,3 +95,15 @@ test("words find their place in any order, and may be quoted", () => {
   expect(parsed(`undo "my label" it's #2`).ids).toEqual(["my label", "it's", "#2"]);
   expect(() => parsed("undo w-1 -- a.ts")).toThrow('"--" was not expected');
 });
+
+test("the options of resume may follow its message, and paths may look like options", () => {
+  expect(parsed("resume job-1 use --report as before --model big --max-cost-usd 5")).toMatchObject({
+    text: "use --report as before",
+    options: { model: "big", maxCostUsd: 5 },
+    lookalikes: ["--report"],
+  });
+  expect(parsed(`apply w-1 -- "a b.ts" --odd`)).toMatchObject({
+    ids: ["w-1"],
+    paths: ["a b.ts", "--odd"],
+  });
+});

@@ -30,6 +30,13 @@ test("from a script, job and resume wait, report, and set the exit code", async 
     results: [{ round: 1 }, { round: 2, model: "scripted/other" }, { round: 1 }],
   });
   expect(world.parentRequests).toEqual([]);
+
+  // The older runs of the job join this session, and take no number that it has shown.
+  const pi = await world.local({ session: true });
+  await pi.delegate({ agent: "scout", task: "look" });
+  expect(await pi.command("/subagents list")).toMatch(/^1\. scout-1 /);
+  expect(await pi.command("/subagents info job-1")).toContain("3 completed");
+  expect(await pi.command("/subagents info 1")).toContain("[scout-1]");
 });
 
 test("in a chat, a job goes to the background, and its report follows", async ({ world }) => {

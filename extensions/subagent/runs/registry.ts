@@ -14,6 +14,8 @@ export class Registry {
   private readonly runs = new Map<string, Run>();
   private readonly roundsById = new Map<string, Run[]>();
   readonly ids: RunIds;
+  /** Given once, so that a number that the user has seen never comes to mean another run. */
+  private readonly numbers = new Map<string, number>();
   /** Ids on disk whose records are read only when somebody asks for old runs. */
   private unread: string[];
 
@@ -89,20 +91,24 @@ export class Registry {
   all(): Run[] {
     for (const { record, dir } of this.unread
       .splice(0)
+      // The runs of one call are often made in the same millisecond.
+      .sort((a, b) => a.localeCompare(b, "en", { numeric: true }))
       .flatMap((id) => this.context.store.readSettled(id))) {
       if (!this.runs.has(runKey(record))) this.add(record, dir);
     }
     const inOrder = this.loaded().sort(
       (a, b) => a.record.createdAt - b.record.createdAt || a.record.round - b.record.round,
     );
-    return [...new Map(inOrder.map((run) => [run.record.id, run])).values()];
+    const latest = new Map(inOrder.map((run) => [run.record.id, run]));
+    for (const id of latest.keys())
+      if (!this.numbers.has(id)) this.numbers.set(id, this.numbers.size + 1);
+    return [...latest.values()];
   }
 
-  /** A run's number is its place among all, so it stays the same when older runs are archived. */
   listed(archiveAfterMinutes: number): { number: number; run: Run }[] {
     const oldest = Date.now() - archiveAfterMinutes * 60_000;
     return this.all()
-      .map((run, index) => ({ number: index + 1, run }))
+      .map((run) => ({ number: this.numbers.get(run.record.id) ?? 0, run }))
       .filter(
         ({ run: { record } }) =>
           record.status === "needs_input" ||
@@ -128,7 +134,8 @@ export class Registry {
       );
     }
 
-    const numbered = /^#?\d+$/.test(target) ? all[Number(target.replace("#", "")) - 1] : undefined;
+    const number = Number(/^#?(\d+)$/.exec(target)?.[1]);
+    const numbered = all.find(({ record }) => this.numbers.get(record.id) === number);
     const asking = named.findLast(({ record }) => record.status === "needs_input");
     const run = exact ?? live[0] ?? asking ?? named.at(-1) ?? numbered;
     if (run) return run;

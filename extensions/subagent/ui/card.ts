@@ -11,6 +11,7 @@ import {
   type RunResult,
   type Status,
   tallyOf,
+  totalOf,
 } from "../protocol/result.ts";
 import { formatSpending } from "../protocol/usage.ts";
 import { count, inert, oneLine } from "../text/format.ts";
@@ -178,14 +179,18 @@ function causeLines(results: RunResult[], theme: Theme): string[] {
   return rest > 0 ? [...lines, theme.fg("muted", `and ${count(rest, "other cause")}`)] : lines;
 }
 
-/** Stands for many runs, or for those that a pause holds back. */
+/** Stands for many runs, or for a job of which the card has only some. */
 function summaryLines(details: RunDetails, { theme, waiting }: CardView, width: number): string[] {
   const { results, job, outlook, tally = tallyOf(results) } = details;
   const isHandedOn = !waiting && job?.state !== "paused" && results.some(isLive);
   if (isHandedOn) {
     const name = job ? `${theme.bold(oneLine(job.id))} ` : "";
     const where = theme.fg("muted", "in the background");
-    return [`${theme.fg("accent", "●")} ${name}${count(results.length, "run")} ${where}`];
+    const runs = count(results.filter(isLive).length, "run");
+    return [
+      `${theme.fg("accent", "●")} ${name}${runs} ${where}`,
+      ...indent(causeLines(results, theme)),
+    ];
   }
 
   const reason = job?.reason ? wrapTextWithAnsi(oneLine(job.reason, 300), width - 2) : [];
@@ -205,11 +210,13 @@ export function runCard(details: RunDetails, view: CardView): Component {
   const { results, tally, job } = details;
   const isMany = tally !== undefined || results.length > MOST_SHOWN_SINGLY;
   const holdsBack = job?.state === "paused" && results.some(isLive);
+  // A few results can be the last of a large job.
+  const endsLargeJob = job && job.state !== "running" && totalOf(job.counts) > MOST_SHOWN_SINGLY;
   const begun = holdsBack ? results.filter((result) => !isLive(result)) : results;
   const shown = isMany ? worthShowing(begun, view) : begun;
 
   return drawn((width) => [
-    ...(isMany || holdsBack ? summaryLines(details, view, width) : []),
+    ...(isMany || holdsBack || endsLargeJob ? summaryLines(details, view, width) : []),
     ...shown.flatMap((result) => [
       ...(view.expanded && !view.waiting ? [""] : []),
       ...runLines(result, view, width),

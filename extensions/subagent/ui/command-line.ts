@@ -17,6 +17,8 @@ export interface Syntax {
   takesPaths?: boolean;
   /** By their names in the tools: `maxCostUsd` is typed as `--max-cost-usd`. */
   options?: Record<string, OptionKind>;
+  /** Options at the end of the text count as options. Otherwise they are refused as unclear. */
+  optionsMayFollow?: boolean;
 }
 
 export interface CommandLine {
@@ -98,11 +100,14 @@ function readOption(reader: Reader, syntax: Syntax, given: CommandLine["options"
   else given[name] = kind === "number" ? Number(value) : value;
 }
 
+function readOptions(reader: Reader, syntax: Syntax, given: CommandLine["options"]): void {
+  while (OPTION.test(reader.rest)) readOption(reader, syntax, given);
+}
+
 function isOnlyOptions(text: string, syntax: Syntax): boolean {
   const reader = new Reader(text);
   try {
-    const given = {};
-    while (OPTION.test(reader.rest)) readOption(reader, syntax, given);
+    readOptions(reader, syntax, {});
   } catch {
     return false;
   }
@@ -123,21 +128,24 @@ function readText(reader: Reader, syntax: Syntax, line: CommandLine): void {
   const hasOptions = Object.keys(line.options).length > 0;
   if (quoted && (after === "" ? hasOptions : OPTION.test(after))) {
     line.text = reader.word();
-    while (OPTION.test(reader.rest)) readOption(reader, syntax, line.options);
+    readOptions(reader, syntax, line.options);
     if (reader.rest) throw strayWord(reader.word());
     return;
   }
 
   const { rest } = reader;
-  const lookalikes = optionsInText(rest, syntax);
-  const last = lookalikes.find(({ index }) => isOnlyOptions(rest.slice(index), syntax));
-  if (last) {
+  const last = optionsInText(rest, syntax).find(({ index }) =>
+    isOnlyOptions(rest.slice(index), syntax),
+  );
+  if (last && !syntax.optionsMayFollow) {
     throw new Refusal(
       `${last.word} could be an option or a part of the text. Put options before the text. If it is text, put -- before the text.`,
     );
   }
-  line.text = rest;
-  line.lookalikes = [...new Set(lookalikes.map(({ word }) => word))];
+  line.text = rest.slice(0, last?.index).trimEnd();
+  line.lookalikes = [...new Set(optionsInText(line.text, syntax).map(({ word }) => word))];
+  reader.skip(line.text.length);
+  readOptions(reader, syntax, line.options);
 }
 
 const strayWord = (word: string): Refusal =>

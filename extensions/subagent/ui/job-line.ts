@@ -23,6 +23,7 @@ const FORMS = [
   { label: 12, cells: 10, counts: "trouble", isTerse: false },
   { label: 12, cells: 10, counts: "trouble", isTerse: true },
   { label: 0, cells: 10, counts: "trouble", isTerse: true },
+  { label: 0, cells: 10, counts: "sign", isTerse: true },
   { label: 0, cells: 6, counts: "sign", isTerse: true },
 ] as const;
 
@@ -57,8 +58,11 @@ function lookOf({ state, counts }: JobSummary): { sign: string; color: ThemeColo
 }
 
 function countsText({ state, counts }: JobSummary, form: Form): string {
-  const troubled = troubledOf(counts);
-  if (form.counts === "sign") return troubled > 0 ? ` ${troubled}✗` : "";
+  if (form.counts === "sign") {
+    const asking = counts.needs_input;
+    const failed = troubledOf(counts) - asking;
+    return (asking > 0 ? ` ${asking}?` : "") + (failed > 0 ? ` ${failed}✗` : "");
+  }
 
   const left = { all: {}, news: { completed: 0 }, trouble: { completed: 0, running: 0 } };
   const described = describeTally({ ...counts, queued: 0, ...left[form.counts] });

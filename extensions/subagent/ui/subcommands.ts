@@ -131,11 +131,12 @@ export const SUBCOMMANDS: Record<string, Subcommand> = {
     run: startJob,
   },
   resume: {
-    usage: "<job> [--model <model>] [--max-cost-usd <dollars>] [message]",
+    usage: "<job> [message] [--model <model>] [--max-cost-usd <dollars>] [--report <path>]",
     does: "go on with all that has not completed",
     words: { job: ANY_WORD },
     rest: "text",
     options: { model: "text", maxCostUsd: "number", report: "text" },
+    optionsMayFollow: true,
     completes: "jobs",
     setsExitCode: true,
     run: (engine, { words, text, options }) =>
