@@ -11,7 +11,7 @@ const FILES = 15;
 const MIGRATE = [
   `s/^var test = require.'tape'.;/var test = require('node:test');\\nvar assert = require('node:assert');/`,
   "/t\\.(end|plan)\\(/d",
-  "s/t\\.(equal|deepEqual)\\(/assert.\\1(/",
+  "s/([^a-z])t\\.(equal|deepEqual)\\(/\\1assert.\\2(/",
 ];
 /** The cheap model does not know this name of tape's, which four of the files use. */
 const MIGRATE_SAME = "s/t\\.same\\(/assert.deepEqual(/";
