@@ -29,7 +29,7 @@ test("the example calls run, and their results fit the output schema", async ({ 
 
 test("the codemode workflow loops, fans out and sees failures", async ({ world }) => {
   world.child = ({ system, last }) => {
-    if (last.text.includes("tax.js")) return { status: 400, text: "out of credit" };
+    if (last.text.includes("tax.js")) return { status: 400, text: "content refused" };
     if (system.includes("You are a worker"))
       return last.text.includes("FAIL") ? "mended" : "first try";
     return last.text.includes("mended") ? "PASS" : "FAIL: no check for null";
@@ -37,7 +37,7 @@ test("the codemode workflow loops, fans out and sees failures", async ({ world }
   const pi = await world.local({ args: ["--tools", "+codemode"] });
   const { text } = await pi.call("codemode", { code: examples("js")[0] });
   expect(text).toMatch(
-    /cart\.js: passed on attempt 2\ntax\.js: The model request failed.*out of credit/,
+    /cart\.js: passed on attempt 2\ntax\.js: The model request failed.*content refused/,
   );
   expect(world.childRequests).toHaveLength(5);
   await pi.prompt("anything else?");

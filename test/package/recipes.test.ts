@@ -45,12 +45,12 @@ test("best of three", async ({ world }) => {
 test("a typed survey of many files", async ({ world }) => {
   for (let number = 10; number < 22; number++) world.write(`src/f${number}.js`, "");
   world.child = ({ last }) => {
-    if (last.text.includes("f13")) return { status: 400, text: "out of credit" };
+    if (last.text.includes("f13")) return { status: 400, text: "content refused" };
     return tool("submit", { risk: last.text.includes("f17") ? "high" : "low", reason: "it is so" });
   };
   const { text } = await (await world.local({ args: ["--tools", "+codemode"] })).call("codemode", {
     code: survey,
   });
-  expect(text).toMatch(/src\/f17\.js: it is so.*src\/f13\.js.*out of credit/s);
+  expect(text).toMatch(/src\/f17\.js: it is so.*src\/f13\.js.*content refused/s);
   expect([text.includes("f12"), world.childRequests.length]).toEqual([false, 12]);
 });
