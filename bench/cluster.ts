@@ -1,5 +1,6 @@
 // npm run bench:cluster [checks|sending]. Checks over real ssh. The method is described in docs/performance.md.
 
+import { loadavg } from "node:os";
 import { join } from "node:path";
 import { execa } from "execa";
 import { TIMINGS } from "../extensions/subagent/config/timings.ts";
@@ -17,22 +18,23 @@ import { throughPi } from "./merge-queue.ts";
 import { printTable, printTargets, whole } from "./report.ts";
 import { median, ratios } from "./statistics.ts";
 
-const HOSTS = 8;
+const WRITERS = 32;
 const SENDING_ROUNDS = 9;
 
 async function benchChecks({ ssh }: SshHosts): Promise<void> {
-  // Eight runs are live at once, and each has a slot number from 1 to 8.
+  // Each live run has a slot number of its own, and so a host of its own.
   const checkOn = ["sh", "-c", `exec ${commandLine(ssh)} "host$PI_DELEGATE_SLOT" sh`];
-  const measure = (maxChecks: number): ReturnType<typeof throughPi> =>
-    throughPi({
-      writers: 32,
-      failures: "silent",
-      checkMs: 10_000,
-      settings: { checkOn, maxChecks },
-    });
-  const eight = await measure(HOSTS);
-  console.error(`eight at once: ${Math.round(eight.ms)} ms, ${eight.checks} checks`);
+  const allAtOnce = { maxParallel: WRITERS, maxConcurrent: WRITERS, startTimeoutMs: 600_000 };
+  const measure = async (maxChecks: number): ReturnType<typeof throughPi> => {
+    const settings = { ...allAtOnce, timeoutMs: 0, checkOn, maxChecks };
+    const scene = { writers: WRITERS, failures: "silent", checkMs: 10_000, settings } as const;
+    const { ms, checks } = await throughPi(scene);
+    const load = loadavg().map((value) => value.toFixed(1));
+    console.error(`maxChecks ${maxChecks}: ${Math.round(ms)} ms, ${checks} checks, load ${load}`);
+    return { ms, checks };
+  };
   const one = await measure(1);
+  const eight = await measure(8);
 
   printTable(
     ["", "Time", "Checks begun"],
@@ -106,7 +108,7 @@ const unknown = words.find((word) => !(word in PARTS));
 if (unknown !== undefined)
   throw new Error(`No part is called ${unknown}. The parts: ${Object.keys(PARTS).join(", ")}`);
 
-const hosts = await SshHosts.start(HOSTS);
+const hosts = await SshHosts.start(WRITERS);
 try {
   for (const [name, bench] of Object.entries(PARTS)) {
     if (words.length > 0 && !words.includes(name)) continue;

@@ -18,6 +18,7 @@ class Story {
   editsLeft = 0;
   running = 0;
   mostRunning = 0;
+  checksBegun = 0;
   outcomes = new Map();
 
   constructor(pause, maxChecks, namesCulprit = false) {
@@ -50,13 +51,14 @@ class Story {
   async check({ tree, commands, signal, onMachine }, run) {
     if (run.isChecking) throw new Error("Two checks in one checkout.");
     run.isChecking = true;
+    this.checksBegun++;
     if (this.isRemote) onMachine({ name: "", network: this.hasManyMachines ? run.id : "one" });
     this.mostRunning = Math.max(this.mostRunning, ++this.running);
     await this.pause();
     // The user saves a file.
     if (this.editsLeft-- > 0)
       this.tree = treeOf({ ...filesIn(this.tree), notes: `${this.editsLeft}` });
-    const hadCompany = this.running-- > 1;
+    const hadCompany = this.running-- > 1 && !this.hasManyMachines;
     run.isChecking = false;
     if (signal.aborted) return { kind: "stopped" };
 
@@ -125,9 +127,9 @@ test("whatever the order, only what has passed lands, and only a change at fault
       maxChecks: fc.constantFrom(1, 1, 3),
       edits: fc.nat(4),
       names: fc.boolean(),
-      isRemote: fc.boolean(),
+      machines: fc.constantFrom("here", "one", "many"),
     }),
-    async (scheduler, drawn, { maxChecks, edits, names, isRemote }) => {
+    async (scheduler, drawn, { maxChecks, edits, names, machines }) => {
       const pause = () => scheduler.schedule(Promise.resolve());
       const story = new Story(pause, maxChecks, names);
       const runs = drawn.map((run, index) => ({
@@ -141,7 +143,11 @@ test("whatever the order, only what has passed lands, and only a change at fault
         for (let step = 0; step < steps; step++) await pause();
         act();
       };
-      Object.assign(story, { editsLeft: edits, isRemote });
+      Object.assign(story, {
+        editsLeft: edits,
+        isRemote: machines !== "here",
+        hasManyMachines: machines === "many",
+      });
       await scheduler.waitFor(
         Promise.all([
           ...runs.map((run) => story.play(run, run.race ? rivals : [])),
@@ -229,4 +235,25 @@ test("on other machines, changes are checked on top of each other, and no failur
   expect(rejection.kind).toBe("rejected");
   expect(rejection.change.checks).toHaveLength(1);
   expect(Object.keys(filesIn(story.tree))).toHaveLength(8);
+});
+
+test("on other machines, a long queue with many failures finds several of them at a time", async () => {
+  const story = new Story(() => setImmediate(), 8);
+  Object.assign(story, { isRemote: true, hasManyMachines: true });
+  const runs = Array.from({ length: 32 }, (_, index) => ({
+    id: `run-${index}`,
+    file: `file-${index}`,
+    flaw: index % 4 === 1 ? "breaks-test" : "",
+    commands: ["test"],
+    stop: new AbortController(),
+  }));
+  await Promise.all(runs.map((run) => story.play(run)));
+
+  expect(runs.map(({ id }) => story.outcomes.get(id).map(({ kind }) => kind))).toEqual(
+    runs.map(({ flaw }) => (flaw ? ["rejected", "landed"] : ["landed"])),
+  );
+  const passed = story.checks.filter(({ passed }) => passed).map(({ tree }) => tree);
+  for (const { tree } of story.landings) expect(passed).toContain(tree);
+  // Stacking alone would throw a whole stack away for each of the eight.
+  expect(story.checksBegun).toBeLessThan(80);
 });

@@ -23,6 +23,19 @@ function inLandingOrder<Item extends Change>(changes: Item[]): Item[] {
   return changes.toSorted((one, other) => Number(!one.passedOn) - Number(!other.passedOn));
 }
 
+/** The first of them, and those that may share its check. */
+function batchOf<Item extends Change>(candidates: Item[], most: number): Item[] {
+  // A trial that comes after a landing may have the tree that it will land on, and save a check.
+  const [first, ...others] = inLandingOrder(candidates);
+  if (!first) return [];
+
+  const batch = [first];
+  for (const other of others) {
+    if (batch.length < most && mayShareCheck(first, other, batch)) batch.push(other);
+  }
+  return batch;
+}
+
 export class Batcher<Item extends Change> {
   /** These have failed together, so at least one of them is at fault. */
   private suspects: Item[] = [];
@@ -30,8 +43,37 @@ export class Batcher<Item extends Change> {
   private unnamed: Item[] = [];
   /** These are checked on their own. */
   private readonly singledOut = new WeakSet<Item>();
+  /** These have passed on their own, and wait to share the check that lands them. */
+  private readonly screened = new WeakSet<Item>();
   /** Whether each of the latest changes was at fault. */
   private readonly faults: boolean[] = [];
+
+  /**
+   * A stack of checks finds only its lowest failure. So while failures are frequent, and more changes
+   * wait than there are slots, each is first checked on its own, side by side with the others.
+   * `queued` are all in the queue, and `free` those of them that are in no check.
+   */
+  chooseToScreen(queued: Item[], free: Item[], slots: number): Item | undefined {
+    const hasFailures =
+      this.faults.slice(-2 * slots).includes(true) ||
+      (this.suspects.length > 0 && this.suspects.length <= slots);
+    if (slots === 1 || !hasFailures) return undefined;
+
+    const plain = free.filter(
+      ({ isRemote, isTrial, passedOn }) => isRemote && !isTrial && !passedOn,
+    );
+    const [next] = plain.filter((change) => !this.screened.has(change));
+    const isBatchDue = plain.filter((change) => this.screened.has(change)).length >= slots;
+    if (!next || isBatchDue || free.some((change) => this.singledOut.has(change))) return undefined;
+    // It only pays if those that pass can then share one check.
+    const sharers = queued.filter((other) => mayShareCheck(next, other, [next]));
+    return sharers.length > slots ? next : undefined;
+  }
+
+  noteScreened(change: Item): void {
+    this.screened.add(change);
+    this.suspects = this.suspects.filter((other) => other !== change);
+  }
 
   /**
    * `all` that wait are in the queue's order, and so is the batch. `slots` checks can run at once, and
@@ -43,22 +85,14 @@ export class Batcher<Item extends Change> {
     if (single && !waiting.some((change) => this.unnamed.includes(change))) return [single];
 
     const suspects = waiting.filter((change) => this.suspects.includes(change));
-    const [candidates, most] =
-      suspects.length > 0
-        ? [suspects, Math.floor(this.suspects.length / (slots + 1))]
-        : [waiting, this.bestSize()];
-    // A trial that comes after a landing may have the tree that it will land on, and save a check.
-    const [first, ...others] = inLandingOrder(candidates);
-    if (!first) return [];
+    if (suspects.length > 0)
+      return batchOf(suspects, Math.floor(this.suspects.length / (slots + 1)));
+    const screened = waiting.filter((change) => this.screened.has(change));
+    if (screened.length > 0) return batchOf(screened, screened.length);
 
     // Other machines add no load here, and smaller batches show at once where a failure lies.
-    const share = first.isRemote ? Math.ceil(waiting.length / freeSlots) : most;
-    const batch = [first];
-    for (const other of others) {
-      if (batch.length < Math.min(most, share) && mayShareCheck(first, other, batch))
-        batch.push(other);
-    }
-    return batch;
+    const batches = waiting.every(({ isRemote }) => isRemote) ? freeSlots : 1;
+    return batchOf(waiting, Math.min(this.bestSize(), Math.ceil(waiting.length / batches)));
   }
 
   noteFailure(batch: Item[], verdict?: CheckVerdict): void {

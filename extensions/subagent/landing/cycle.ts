@@ -13,7 +13,11 @@ import type { Entry, WaitingLine } from "./waiting-line.ts";
 /** How often a change starts over because the user went on changing the tree. */
 const MOST_REPEATS = 2;
 
-type Stacked<Item extends Change> = Batch<Item> & { checked: Promise<Checked> };
+type Stacked<Item extends Change> = Batch<Item> & {
+  checked: Promise<Checked>;
+  /** Its one change stays in the queue if it passes, and its failure voids no other check. */
+  isScreening: boolean;
+};
 
 const isTrial = <Item extends Change>({ host }: Batch<Item>): boolean =>
   host.change.isTrial === true;
@@ -58,9 +62,9 @@ export class Cycle<Item extends Change> {
 
         if (checked.verdict.kind !== "passed") {
           this.checker.blame(bottom, checked);
-          return true;
-        }
-        if (isTrial(bottom)) this.endTrial(bottom);
+          if (!bottom.isScreening) return true;
+        } else if (bottom.isScreening) this.batcher.noteScreened(bottom.host.change);
+        else if (isTrial(bottom)) this.endTrial(bottom);
         else if (await this.land(bottom)) this.landed = bottom.tree;
         else return true;
         stack.shift();
@@ -82,18 +86,19 @@ export class Cycle<Item extends Change> {
       const free = this.line
         .ready()
         .filter((entry) => !underWay.includes(entry) && !deferred.has(entry) && !isRivalOf(entry));
-      const chosen = this.batcher.choose(
-        free.map(({ change }) => change),
-        limit,
-        limit - stack.length,
-      );
+      const waiting = free.map(({ change }) => change);
+      const queued = this.line.entries.map(({ change }) => change);
+      const toScreen = this.batcher.chooseToScreen(queued, waiting, limit);
+      const chosen = toScreen
+        ? [toScreen]
+        : this.batcher.choose(waiting, limit, limit - stack.length);
       if (chosen.length === 0) return;
 
       // One that will land whatever the user edits must not take along one that still has repeats.
       const wanted = free.filter(({ change }) => chosen.includes(change));
       const onLastTry = wanted.filter(({ overtaken }) => overtaken >= MOST_REPEATS);
       const entries = onLastTry.length > 0 ? onLastTry : wanted;
-      const batch = await this.mergeBatch(entries, underWay);
+      const batch = await this.mergeBatch(entries, underWay, toScreen !== undefined);
       if (batch) stack.push(batch);
     }
   }
@@ -102,9 +107,11 @@ export class Cycle<Item extends Change> {
   private async mergeBatch(
     chosen: Entry<Item>[],
     underWay: Entry<Item>[],
+    isScreening: boolean,
   ): Promise<Stacked<Item> | undefined> {
-    // Nothing is stacked on a trial, as that does not land.
-    const base = this.stack.findLast((batch) => !isTrial(batch))?.tree ?? this.landed;
+    // Nothing is stacked on a trial or a screening, as those do not land.
+    const base =
+      this.stack.findLast((batch) => !isTrial(batch) && !batch.isScreening)?.tree ?? this.landed;
     const entries: Entry<Item>[] = [];
     const merges: Merged<Item>[] = [];
     let tree = base;
@@ -130,7 +137,7 @@ export class Cycle<Item extends Change> {
     const batch = { entries, merges, host, base, tree, cancel: new AbortController() };
     const checked = this.checker.check(batch);
     host.inUse = checked;
-    return { ...batch, checked };
+    return { ...batch, checked, isScreening };
   }
 
   private async handOverConflict(
