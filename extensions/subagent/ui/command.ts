@@ -29,7 +29,8 @@ async function answerTo(engine: Engine, name: string, typed: string): Promise<st
 
 export async function runCommand(engine: Engine, line: string): Promise<void> {
   const [, name = "", typed = ""] = /^(\S*)(.*)$/s.exec(line.trim()) ?? [];
-  const { stays, setsExitCode } = findSubcommand(name) ?? {};
+  // A misspelt job must not pass in CI.
+  const { stays, setsExitCode } = findSubcommand(name) ?? { setsExitCode: name !== "" };
   try {
     const text = await answerTo(engine, name, typed);
     if (text && stays && engine.host.user.hasTerminal) engine.host.user.post(inert(text));
