@@ -58,6 +58,19 @@ test("options and several ids are done as asked, and a stray word stops the comm
   expect(files()).toEqual([]);
 });
 
+test("send switches the model, in the tool and in the command", async ({ world }) => {
+  const pi = await world.local();
+  await pi.delegate({ agent: "planner", task: "think" });
+  const again = { action: "send", target: "planner-1", message: "again", model: "other" };
+  expect((await pi.call("subagents", again)).results).toMatchObject([{ model: "scripted/other" }]);
+
+  await pi.command("/subagents send planner-1 --model third once more");
+  await until(() => pi.pushes().length === 1);
+  expect(pi.pushes()[0].results).toMatchObject([
+    { model: "scripted/third", output: "answer to: once more" },
+  ]);
+});
+
 test("a long list shows those at work and counts the queued, and no number misleads", async ({
   world,
 }) => {
@@ -92,6 +105,8 @@ test("in print and JSON mode, run sets pi's exit code", async ({ world }) => {
   expect(await run("worker --verify false --retries 0 go", "--mode", "json")).toMatchObject({
     exitCode: 1,
   });
-  expect(await run("worker --isolatd go")).toMatchObject({ exitCode: 2 });
+  expect(await world.run({ args: ["-p", "/subagents rnu worker go"] })).toMatchObject({
+    exitCode: 2,
+  });
   expect(world.parentRequests).toEqual([]);
 });
