@@ -21,7 +21,7 @@ test("the example calls run, and their results fit the output schema", async ({ 
   const pi = await world.local(withoutBubblewrap(world));
   for (const text of examples("json subagent")) {
     const outcome = await pi.delegate(JSON.parse(text));
-    expect(new Set(statuses(outcome))).toEqual(new Set(["completed"]));
+    expect(new Set(statuses(outcome)), outcome.text).toEqual(new Set(["completed"]));
     expect(outcome.text).not.toContain("Ignored");
     expect(Value.Check(subagentOutput, { results: outcome.results })).toBe(true);
   }

@@ -36,11 +36,12 @@ export function predictTasks(call: Fields, isWhole: boolean, maxParallel: number
     return {
       agent: String(item.agent ?? ""),
       fork: call.fork === true,
-      isolation:
-        (item.isolation ?? call.isolation) === "worktree" || call.race === true || call.branch
-          ? "worktree"
-          : undefined,
+      isolation: asksForCheckout({ ...call, ...item }) ? "worktree" : undefined,
       cwd: folderIn(item, isItemWhole) || folderIn(call, isWhole) || ".",
     };
   });
+}
+
+function asksForCheckout({ isolation, race, branch, protect, review }: Fields): boolean {
+  return isolation === "worktree" || race === true || Boolean(branch || protect || review);
 }
