@@ -10,7 +10,11 @@ import { ROOT } from "../rig/world.ts";
 import { examples, read } from "./pages.ts";
 
 test("the example calls run, and their results fit the output schema", async ({ world }) => {
-  repository(world, { "package.json": { scripts: { test: "true" } }, "package-lock.json": { lockfileVersion: 3, packages: { "": {} } }, ".npmrc": "audit=false\nupdate-notifier=false\n" });
+  repository(world, {
+    "package.json": { scripts: { test: "true" } },
+    "package-lock.json": { lockfileVersion: 3, packages: { "": {} } },
+    ".npmrc": "audit=false\nupdate-notifier=false\n",
+  });
   const { child } = world;
   world.child = (request) => {
     if (isJudging(request)) return /Rival (\S+):/.exec(request.last.text)[1];
