@@ -80,6 +80,7 @@ test("a stop, a quit and pi's death end the job and remove its folder", async ({
 test("the migration recipe runs with its checks on Slurm, changed in nothing but that setting", {
   timeout: 900_000,
 }, async ({ world }) => {
+  world.timings = { ...world.timings, graceMs: 5000 };
   const settings = { checkOn: ["srun", "-c8", "sh"] };
   const { results } = await migrate(world, { settings, env: slurm.env });
   expect(new Set(results.map(({ verify }) => verify.ranOn))).toEqual(new Set(["localhost (srun)"]));

@@ -140,7 +140,7 @@ test("four checks run at once, each on top of those ahead, and a timeout ends th
   await until(() => linesOf(pid).length > 0);
   await pi.command("/time-up");
   expect((await slow).results).toMatchObject([{ status: "timed_out", changes: { state: "kept" } }]);
-  expect([isAlive(linesOf(pid)[0]), side.folders()]).toEqual([false, []]);
+  await until(() => !isAlive(linesOf(pid)[0]) && side.folders().length === 0);
 });
 
 test("checkOn is refused where an extension has replaced bash, and an untrusted project cannot set it", async ({

@@ -4,12 +4,13 @@
 # been asked for, and the two take turns:
 #
 #   this side says              pi then sends
-#   ready <machine>             a size and that many bytes of a tar file
+#   ready <machine>             an empty line, then a size and that many bytes of a tar file
 #   more                        the next part, or the size 0
 #   unpacked                    `beat` now and then, to which this side says `beat`
 #   began, exited <status>      (nothing: these frame the output of each command)
 #   done                        `end`
 #   confirmed                   nothing more
+#   stopping                    (nothing: pi has closed stdin)
 #
 # Each such line starts with a secret that is in no file, argument or environment, so the output of
 # a check cannot pass for one.
@@ -65,6 +66,7 @@ listen() {
     touch "$scratch/heard"
     say beat
   done
+  say stopping
   give_up
 }
 
@@ -147,6 +149,10 @@ main() {
     echo "It has a terminal, which would garble the files. Leave out -t or --pty." >&2
     exit 1
   fi
+  [ -d "$project" ] && say shares
+  say ready "$(uname -n)" "$(readlink /proc/self/ns/net 2>/dev/null)"
+  # Until pi has heard that, it may end the job by force. So nothing is made before its answer.
+  read -r _ || exit
 
   scratch=$(mktemp -d "${TMPDIR:-/tmp}/pi-delegate-check.XXXXXXXX") || exit
   scratch=$(cd "$scratch" && pwd -P) || exit
@@ -161,8 +167,6 @@ main() {
   find "${scratch%.*}".* -prune -type d -user "$(id -u)" -mmin +60 2>/dev/null |
     while IFS= read -r stale; do remove "$stale"; done
 
-  [ -d "$project" ] && say shares
-  say ready "$(uname -n)" "$(readlink /proc/self/ns/net 2>/dev/null)"
   if [ "$1" = 0 ]; then receive | unpack; else receive | tee "$scratch/tree.tar" | unpack; fi || exit
   [ -e "$scratch/received" ] || exit
   exec 3<&0

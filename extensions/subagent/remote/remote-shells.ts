@@ -31,7 +31,7 @@ export class RemoteShells {
     private readonly timings: Timings,
   ) {}
 
-  /** Rejects if the work's signal aborts, or the tree cannot be read. Its processes are gone by then. */
+  /** Rejects if the work's signal aborts, or the tree cannot be read. */
   async run({ command, cwd }: Launcher, work: RemoteWork): Promise<RemoteOutcome> {
     const { signal } = work;
     // A shell drops that character, and would run other text than the gates saw.

@@ -51,6 +51,7 @@ export class RemoteSession {
   private output = "";
   private silentBeats = 0;
   private takesBeats = false;
+  private isStopping = false;
 
   constructor(
     private readonly launcher: ChildProcess,
@@ -80,6 +81,7 @@ export class RemoteSession {
     try {
       await this.ask(scriptFor({ ...this.work, secret: this.secret, silenceMs }), "ready");
       this.launcher.letEndByItself();
+      this.launcher.stdin?.write("\n");
       await this.sendTree();
       await this.ask("0\n", "done");
       await this.ask("end\n", "confirmed");
@@ -117,6 +119,7 @@ export class RemoteSession {
     }
     if (word === "shares") report.seesProject = true;
     if (word === "unpacked" || word === "done") this.takesBeats = word === "unpacked";
+    if (word === "stopping") this.isStopping = true;
     if (word === "began") this.output = "";
     if (word === "exited") report.results.push(resultOf(rest, this.output));
     if (word === "wrote") report.written.push(rest);
@@ -141,13 +144,18 @@ export class RemoteSession {
 
   /** The other side cleans up when its stdin closes. Slurm would cut that short if `srun` were ended. */
   private async close(): Promise<void> {
-    const { launcher, timings } = this;
+    const { graceMs, silenceLimitMs } = this.timings;
+    const { launcher } = this;
+    const exitWithin = (ms: number): Promise<unknown> =>
+      Promise.race([launcher.exited, sleep(ms, undefined, { ref: false })]);
+
     launcher.stdin?.end();
-    if (this.machine && !this.lost.signal.aborted) {
-      const waitMs = this.work.signal.aborted ? timings.graceMs : timings.silenceLimitMs;
-      await Promise.race([launcher.exited, sleep(waitMs, undefined, { ref: false })]);
-    }
-    await launcher.reap();
+    if (this.machine && !this.lost.signal.aborted)
+      await exitWithin(this.work.signal.aborted ? graceMs : silenceLimitMs);
+    // A large folder takes long to remove, and a stop should not wait for that.
+    if (this.isStopping && launcher.alive)
+      void exitWithin(silenceLimitMs).then(() => launcher.reap());
+    else await launcher.reap();
   }
 }
 
