@@ -257,3 +257,21 @@ test("on other machines, a long queue with many failures finds several of them a
   // Stacking alone would throw a whole stack away for each of the eight.
   expect(story.checksBegun).toBeLessThan(80);
 });
+
+test("a machine that cannot be reached is tried once for each batch of a stack", async () => {
+  const story = new Story(() => setImmediate(), 4);
+  story.check = async () => {
+    story.checksBegun++;
+    return { kind: "unreachable", cause: "no route" };
+  };
+  const submit = (id) =>
+    story.queue.submit({
+      ...{ key: id, id, files: [id], commands: ["test"], base: story.tree, text: id },
+      ...{ isRemote: true, timeoutMs: 0, signal: new AbortController().signal },
+      ...{ onWait: () => {}, onCheck: () => {}, check: story.check },
+    });
+
+  const outcomes = await Promise.all([..."abcdefgh"].map(submit));
+  expect(outcomes).toMatchObject(Array(8).fill({ verdict: { kind: "unreachable" } }));
+  expect(story.checksBegun).toBe(4);
+});

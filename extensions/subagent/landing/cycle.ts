@@ -60,6 +60,10 @@ export class Cycle<Item extends Change> {
         if (!bottom.entries.every((entry) => line.has(entry))) return true;
         if (!checked) continue;
 
+        if (checked.verdict.kind === "unreachable") {
+          await this.failUnreachable();
+          return true;
+        }
         if (checked.verdict.kind !== "passed") {
           this.checker.blame(bottom, checked);
           if (!bottom.isScreening) return true;
@@ -152,6 +156,15 @@ export class Cycle<Item extends Change> {
     if (!this.line.has(entry)) return;
     this.line.reserve(entry);
     this.line.settle(entry, { kind: "conflict", base: landed });
+  }
+
+  /** That verdict does not depend on the tree, so it holds for the batches further up too. */
+  private async failUnreachable(): Promise<void> {
+    for (const batch of this.stack) {
+      const checked = await batch.checked;
+      if (checked.verdict.kind !== "unreachable") return;
+      this.checker.blame(batch, checked);
+    }
   }
 
   /** They leave the queue for their reviews. */
