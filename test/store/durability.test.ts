@@ -280,6 +280,7 @@ test("cleanup and archiving wait for delivery, and ids stay unique", async ({ wo
   );
   expect(readdirSync(dirname(transcriptPath)).sort()).toEqual([
     "attachments",
+    "job.json",
     "record-1.json",
     "transcript.jsonl",
   ]);
