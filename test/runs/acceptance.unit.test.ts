@@ -1,31 +1,25 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, expect, test, vi } from "vitest";
+import { afterAll, expect, test } from "vitest";
 import {
   reviewMessage,
   verdictOpening,
   winnerOpening,
 } from "../../extensions/subagent/briefing/acceptance.ts";
 import { rawName } from "../../extensions/subagent/git/git.ts";
-import { ignoresCase } from "../../extensions/subagent/git/spelling.ts";
 import { protectedAmong } from "../../extensions/subagent/landing/conditions.ts";
 import { chooseProtection } from "../../extensions/subagent/planning/acceptance.ts";
-
-vi.mock("../../extensions/subagent/git/spelling.ts", async (original) => ({
-  ...(await original()),
-  ignoresCase: vi.fn(() => false),
-}));
 
 const root = realpathSync(mkdtempSync(join(tmpdir(), "protect-")));
 for (const folder of [".git", "pkg"]) mkdirSync(join(root, folder));
 writeFileSync(join(root, ".git/HEAD"), "");
 afterAll(() => rmSync(root, { recursive: true }));
 
-function isProtected(patterns, path, cwd = ".") {
+function isProtected(patterns, path, cwd = ".", ignoreCase = false) {
   const context = { host: { workingDir: root } };
   const lists = chooseProtection({ protect: patterns }, {}, join(root, cwd), context);
-  return protectedAmong([{ name: rawName(path) }], lists, root).length === 1;
+  return protectedAmong([{ name: rawName(path) }], lists, root, ignoreCase).length === 1;
 }
 
 test.for([
@@ -49,8 +43,7 @@ test.for([
 });
 
 test("on a disk that ignores case, another spelling is protected too", () => {
-  vi.mocked(ignoresCase).mockReturnValueOnce(true);
-  expect(isProtected(["Test/"], "tEST/a.ts")).toBe(true);
+  expect(isProtected(["Test/"], "tEST/a.ts", ".", true)).toBe(true);
 });
 
 test.for([

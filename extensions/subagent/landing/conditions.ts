@@ -32,8 +32,9 @@ export function protectedAmong<File extends { name: string }>(
   files: readonly File[],
   protections: readonly Protection[],
   root: string,
+  ignoreCase = ignoresCase(root, ".git"),
 ): File[] {
-  const matchers = protections.map((one) => matcherFor(one, ignoresCase(root, ".git")));
+  const matchers = protections.map((one) => matcherFor(one, ignoreCase));
   return files.filter(({ name }) => matchers.some((matches) => matches(shownName(name))));
 }
 
