@@ -28,6 +28,7 @@ test.for([9, 200, 2000])(
       const record = {
         id: `scout-${index + 1}`,
         round: 1,
+        notes: [],
         status: index % 3 ? "completed" : "failed",
         output: `answer ${index + 1} ${"é".repeat(9000)}`,
       };
@@ -36,7 +37,6 @@ test.for([9, 200, 2000])(
         model: "a/b",
         durationMs: 1,
         usage: noUsage(),
-        notes: [],
         changedFiles: [],
         toolCalls: [],
       };
