@@ -57,6 +57,7 @@ test.for([
   ["timeoutMs: 5m", /:3: timeoutMs must be a plain number/],
   ["race: maybe", /:3: race must be true or false/],
   ["isolation: docker", /:3: isolation must be/],
+  ["each: []", /:3: each is empty/],
   ["each: a, b", /:3: each must be a list/],
   ["prompt: Other.", /:3: prompt gives task a second time/],
   ["job: other.yaml", /:3: "job" is no parameter/],
@@ -74,6 +75,13 @@ test("a task is known again by its label, its text or its place", () => {
   expect(placesBefore([a, b], [c, a, b])).toEqual([undefined, 0, 1]);
   expect(placesBefore([a, b], [a, d])).toEqual([0, 1]);
   expect(placesBefore([labelled(a), b], [b, labelled(d)])).toEqual([1, 0]);
-  expect(placesBefore([labelled(a)], [a])).toEqual([undefined]);
+  expect(placesBefore([labelled(a)], [b])).toEqual([undefined]);
+  expect(placesBefore([a, b], [labelled(b), a])).toEqual([1, 0]);
+  const inFolder = (cwd) => ({ ...a, cwd });
+  expect(placesBefore(["x", "y"].map(inFolder), ["new", "x", "y"].map(inFolder))).toEqual([
+    undefined,
+    0,
+    1,
+  ]);
   expect(placesBefore([a, a], [a, a, a])).toEqual([0, 1, undefined]);
 });

@@ -4,6 +4,7 @@ import { loadSettings } from "../config/settings.ts";
 import type { Engine } from "../engine/engine.ts";
 import type { Plan } from "../planning/plan.ts";
 import { MOST_SHOWN_SINGLY } from "../protocol/result.ts";
+import type { Run } from "../runs/run.ts";
 import type { StartedTasks } from "../scheduling/scheduler.ts";
 import { Refusal } from "../util/errors.ts";
 import {
@@ -20,16 +21,27 @@ export function checkStillWanted({ isClosed }: Engine, { signal }: Caller): void
   if (isClosed) throw new Refusal("The session ended before anything started.");
 }
 
+/** `alsoOwed` gives the results of earlier calls that are to be handed over with these. */
 export async function carryOut(
   engine: Engine,
   plans: Plan[],
   caller: Caller,
   start: () => StartedTasks,
+  alsoOwed: () => Run[] = () => [],
 ): Promise<ActionResult> {
   checkStillWanted(engine, caller);
   const started = start();
   const { background, settings } = plans[0] ?? {};
-  if (background) return leaveInBackground(engine, started, caller);
+  const give = (runs: Run[], chain?: boolean): ActionResult =>
+    handOver(engine, [...new Set([...alsoOwed(), ...runs])], caller, chain);
+  const leave = (): ActionResult => {
+    leaveInBackground(engine, started);
+    const result = give(started.runs);
+    if (caller.isUser)
+      started.runs[0]?.onDisk(() => engine.host.conversation.noteAsked(result.results));
+    return result;
+  };
+  if (background) return leave();
 
   const { runs, done, job } = started;
   if (isScriptCall(caller) || caller.isExtension)
@@ -39,12 +51,12 @@ export async function carryOut(
     // The user's command waits only where pi would exit as soon as it returns.
     const detachAfterMs = caller.isUser ? 0 : settings?.autoBackgroundMs;
     const ending = await waitFor(engine, runs, done, caller, detachAfterMs);
-    if (ending === "detached") return leaveInBackground(engine, started, caller);
+    if (ending === "detached") return leave();
     if (ending === "aborted") {
       for (const run of runs)
         void engine.supervisor.stop(run, "Stopped, because the call was aborted.");
     }
-    return handOver(engine, await done, caller, job.request.chain);
+    return give(await done, job.request.chain);
   });
 }
 
@@ -58,13 +70,9 @@ function arriveTogether({ job, runs }: StartedTasks): boolean {
   return runs.length > 1 && (isWhole || isMany);
 }
 
-function leaveInBackground(engine: Engine, started: StartedTasks, caller: Caller): ActionResult {
+function leaveInBackground(engine: Engine, started: StartedTasks): void {
   const { runs, done } = started;
   for (const run of runs) if (run.live) engine.supervisor.detach(run);
   if (arriveTogether(started))
     void engine.ledger.group(runs, done).then(() => engine.pusher.schedule());
-
-  const result = handOver(engine, runs, caller);
-  if (caller.isUser) runs[0]?.onDisk(() => engine.host.conversation.noteAsked(result.results));
-  return result;
 }

@@ -13,7 +13,7 @@ import type { Run } from "../runs/run.ts";
 import { messageOf } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
 import { carryOut, checkStillWanted } from "./carry-out.ts";
-import { firstRound, hasHistory, nextRound } from "./next-round.ts";
+import { begunTask, firstRound, hasHistory, nextRound } from "./next-round.ts";
 import { type ActionResult, type Caller, usersWords } from "./waiting.ts";
 
 const refusal = ({ record }: Run, reason: string, cause?: unknown): Refusal =>
@@ -44,9 +44,10 @@ export async function followUp(
   const goesOn = earlier !== undefined && hasHistory(engine.store, earlier);
   if (!goesOn) checkInputs(target, job, index);
 
+  const row = job.stored.tasks[index];
   const own = earlier
-    ? nextRound(task, earlier.record, message, goesOn)
-    : { ...firstRound(task, job.stored.tasks[index]), task: paragraphs(task.task, message) };
+    ? nextRound(begunTask(task, row, earlier, supervisor.registry), message, goesOn)
+    : { ...firstRound(task, row), task: paragraphs(task.task, message) };
   const later = earlier?.record.status === "needs_input" ? heldBackBy(job, index) : [];
   const laterTasks = later.flatMap((place): Task[] => {
     const held = stored[place];
@@ -67,7 +68,7 @@ export async function followUp(
         : { index: later[at - 1] ?? index, plan },
     );
     // The answer to another question may have started some of them meanwhile.
-    const unstarted = planned.filter((one) => one.isFollowUp || !job.runOf(one.index));
+    const unstarted = planned.filter((one) => one.isFollowUp || job.isHeldBack(one.index));
     return scheduler.goOn(job, unstarted);
   });
 }
@@ -86,7 +87,7 @@ function heldBackBy(job: Job, index: number): number[] {
   if (job.progress.reason) return [];
   const order = job.stored.tasks.map(({ after }) => after);
   return [...placesAfter([index], order)]
-    .filter((place) => job.statusOf(place) === "queued" && !job.runOf(place))
+    .filter((place) => job.isHeldBack(place))
     .sort((a, b) => a - b);
 }
 

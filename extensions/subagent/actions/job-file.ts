@@ -47,8 +47,8 @@ export async function startJobFile(
   checkAtRest(job);
   checkSameShape(job, request);
   jobs.change(job, () => {
-    const home = jobs.homeOf(job.stored);
-    rewrite(job, request, plans, (role) => engine.supervisor.registry.ids.allot(role, home));
+    const { registry } = engine.supervisor;
+    rewrite(job, request, plans, { registry, home: jobs.homeOf(job.stored) });
     engine.store.jobs.save(job.dir, job.stored);
   });
   return resumeJob(engine, job, { background: request.background ?? false }, caller);

@@ -152,9 +152,10 @@ export function killJob(
 /** Until the job is done or paused, or one of its runs has a question. */
 export function waitForJob(engine: Engine, job: Job, caller: Caller): Promise<ActionResult> {
   checkNotElsewhere(job);
-  const live = job.runs().filter((run) => run.live);
+  // A question that was asked a moment ago has not reached the parent either.
+  const unheard = job.runs().filter((run) => run.live || engine.ledger.isOwed(run));
   const asked = new Promise<void>((resolve) => {
-    for (const run of live)
+    for (const run of unheard)
       void run.ended.then(() => run.record.status === "needs_input" && resolve());
   });
   const over = Promise.race([engine.scheduler.finished(job), asked]);

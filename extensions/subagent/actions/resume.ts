@@ -1,6 +1,6 @@
 // Goes on with all the tasks of a job that have not completed.
 
-import { firstMessage, paragraphs } from "../briefing/prompt.ts";
+import { paragraphs } from "../briefing/prompt.ts";
 import { closingLines, jobLine } from "../delivery/job-report.ts";
 import type { Engine } from "../engine/engine.ts";
 import { clearPause, type Job } from "../jobs/job.ts";
@@ -9,13 +9,15 @@ import { withModel } from "../planning/models.ts";
 import { placesAfter } from "../planning/order.ts";
 import { planTasks } from "../planning/planner.ts";
 import type { Task } from "../planning/tasks.ts";
+import { type Note, note } from "../protocol/notes.ts";
 import type { Run } from "../runs/run.ts";
+import type { StartedTasks } from "../scheduling/scheduler.ts";
 import { firstBytes, formatCost, KB } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
 import { carryOut } from "./carry-out.ts";
 import { findJob } from "./jobs.ts";
-import { firstRound, hasHistory, nextRound } from "./next-round.ts";
-import { type ActionResult, type Caller, usersWords } from "./waiting.ts";
+import { type BegunTask, begunTask, firstRound, hasHistory, nextRound } from "./next-round.ts";
+import { type ActionResult, type Caller, handOver, usersWords } from "./waiting.ts";
 
 export interface ResumeOptions {
   /** For the runs that have begun. */
@@ -49,7 +51,7 @@ export async function resumeJob(
 ): Promise<ActionResult> {
   checkAtRest(job);
   const places = placesToResume(job);
-  if (places.size === 0) return nothingLeft(job);
+  if (places.size === 0) return nothingLeft(engine, job, caller);
   const { message, maxCostUsd, background = job.request.background } = options;
   const model = options.model ?? job.progress.model;
   checkBudget(job, maxCostUsd ?? job.maxCostUsd);
@@ -60,16 +62,17 @@ export async function resumeJob(
     const goesOn = run !== undefined && hasHistory(engine.store, run);
     const row = job.stored.tasks[index];
     const again = goesOn
-      ? continued(task, run, message, row?.isReworded ?? false)
+      ? continued(begunTask(task, row, run, engine.supervisor.registry), message)
       : firstRound(task, row);
-    const isUnchanged = goesOn && !message && !row?.isReworded;
     // An earlier resume's model must not take a run back from the one that it escalated to since.
     const itsModel = goesOn && hasEscalated(engine, run) ? options.model : model;
-    const resumed = { ...withModel(again, itsModel), background, isResumed: true, isUnchanged };
-    return { index, hasHistory: goesOn, task: resumed };
+    return { index, hasHistory: goesOn, task: { ...withModel(again, itsModel), background } };
   });
-  const remarks =
-    caller.isUser && message ? [usersWords("The user resumed this job, with", message)] : [];
+  const fresh = rounds.filter(({ hasHistory }) => !hasHistory).map(({ task }) => task);
+  const remarks = [
+    ...notesOnForks(engine, job, fresh),
+    ...(caller.isUser && message ? [usersWords("The user resumed this job, with", message)] : []),
+  ];
   const { turn } = job;
   const plans = await planTasks(
     rounds.map(({ task }) => task),
@@ -78,7 +81,7 @@ export async function resumeJob(
     { maxCostUsd: maxCostUsd ?? job.maxCostUsd },
   );
 
-  const result = await carryOut(engine, plans, caller, () => {
+  const start = (): StartedTasks => {
     checkAtRest(job);
     if (job.turn !== turn) throw new Refusal(`${job.id} has just been changed. Try again.`);
     const planned = rounds.flatMap(({ index, hasHistory }, at) =>
@@ -86,11 +89,14 @@ export async function resumeJob(
     );
     return engine.scheduler.goOn(job, planned, () => {
       const { progress } = job;
+      // What waits for an open question goes on waiting.
+      const { behindQuestions } = progress;
       clearPause(job);
-      Object.assign(progress, { isKilled: undefined, model });
+      Object.assign(progress, { isKilled: undefined, model, behindQuestions });
       progress.maxCostUsd = maxCostUsd ?? progress.maxCostUsd;
     });
-  });
+  };
+  const result = await carryOut(engine, plans, caller, start, () => owedOf(engine, job, caller));
   return { ...result, results: job.results(), job: job.summary() };
 }
 
@@ -113,8 +119,17 @@ function hasEscalated({ supervisor }: Engine, { record: { id } }: Run): boolean 
   return supervisor.registry.rounds(id).some(({ record }) => record.escalations);
 }
 
-function nothingLeft(job: Job): ActionResult {
-  const state = closingLines(job, { withAdvice: false }) ?? jobLine(job);
+/** The results of a resume name all tasks, and so count as the delivery of those that are still owed. */
+function owedOf({ ledger }: Engine, job: Job, caller: Caller): Run[] {
+  return caller.isUser ? [] : job.runs().filter((run) => !run.live && ledger.isOwed(run));
+}
+
+function nothingLeft(engine: Engine, job: Job, caller: Caller): ActionResult {
+  const owed = owedOf(engine, job, caller);
+  const state =
+    owed.length > 0
+      ? handOver(engine, owed, caller).text
+      : (closingLines(job, { withAdvice: false }) ?? jobLine(job));
   const why = job.isSuccess ? "" : " Open questions need send, and discarded tasks stay so.";
   const text = `${state}\nThere is nothing to resume.${why}`;
   return { text, results: job.results(), job: job.summary(), isError: false };
@@ -127,19 +142,19 @@ function checkBudget({ id, spentUsd }: Job, limitUsd: number | undefined): void 
   );
 }
 
-/** The next round of a run that has begun. It is told why it stopped, and what has changed since. */
-function continued(task: Task, run: Run, message: string | undefined, isReworded: boolean): Task {
-  const { error } = run.record;
-  const assignment = { task: task.task, context: task.context, item: task.unplacedItem };
+/** The next round of a run that has begun. It is told why it stopped. */
+function continued(begun: BegunTask, message: string | undefined): Task {
+  const { error } = begun.latest;
   const words = paragraphs(
     error && `You did not complete your task: ${firstBytes(error, 3 * KB)}`,
-    isReworded && `Your task now reads:\n${firstMessage(assignment, undefined, [])}`,
     message ?? "Go on with it from where you are, and then give your whole answer.",
   );
-  const next = nextRound(task, run.record, words, true);
-  // What the job file asks for now is a restriction too, so it is not dropped.
-  if (task.isolation === "worktree")
-    Object.assign(next, { isolation: "worktree", apply: task.apply });
-  if (!isReworded) return next;
-  return { ...next, model: task.model, thinkingLevel: task.thinkingLevel };
+  return { ...nextRound(begun, words, true), isUnchanged: !message && !begun.isReworded };
+}
+
+function notesOnForks({ host }: Engine, job: Job, fresh: Task[]): Note[] {
+  const { session = host.conversation.id } = job.stored;
+  if (session === host.conversation.id || !fresh.some(({ fork }) => fork)) return [];
+  const text = `The tasks that had not begun were forked from this conversation, and not from the one that began ${job.id}.`;
+  return [note("setup", text)];
 }

@@ -7,8 +7,9 @@ import { forwardUsage } from "../delivery/usage.ts";
 import { type DriverOptions, Drivers } from "../drivers/drivers.ts";
 import { Facets } from "../host/facets.ts";
 import type { Host } from "../host/host.ts";
-import { cleanUp } from "../jobs/clean-up.ts";
+import { CleanUp } from "../jobs/clean-up.ts";
 import { Jobs } from "../jobs/jobs.ts";
+import { abandonedJobs, recoverJobs } from "../jobs/recovery.ts";
 import { forgetApplied } from "../landing/change-store.ts";
 import { fileNamedIn } from "../pi-internals/tool-paths.ts";
 import { Prestart } from "../prestart/prestart.ts";
@@ -88,8 +89,9 @@ export class Engine {
     this.pusher = new Pusher(host, this.ledger, this.jobs, this.store);
     this.prestart = new Prestart(this, this.supervisor);
 
+    const cleanUp = new CleanUp(supervisor.registry, jobs, this.store);
     this.supervisor.observe((run, { type }) => {
-      if (type === "settle") cleanUp(run, this.supervisor.registry, this.jobs, this.store);
+      if (type === "settle") cleanUp.onSettled(run);
     });
     this.supervisor.recover();
     this.pusher.noteRecovered(this.supervisor.registry.loaded());
@@ -110,7 +112,7 @@ export class Engine {
   /** Resolves once what crashes left is put in order. Another pi may crash with a job at any time. */
   recovered(): Promise<void> {
     this.recovery = this.recovery.then(() => {
-      if (this.jobs.abandoned().length > 0) return this.recover([]);
+      if (abandonedJobs(this.store).length > 0) return this.recover([]);
     });
     return this.recovery;
   }
@@ -118,11 +120,11 @@ export class Engine {
   private async recover(adopted: Run[]): Promise<void> {
     const { jobs, workspaces, store } = this;
     try {
-      const abandoned = jobs.abandoned();
+      const abandoned = abandonedJobs(store);
       // Inside a checkout, the paths of the project lead elsewhere.
       if (!this.host.inherited) await workspaces.mendCrashes();
       refreshChanges(adopted);
-      jobs.recover(abandoned);
+      recoverJobs(abandoned, jobs, store);
       jobs.openOwn();
     } catch (error) {
       store.problems.add(messageOf(error));

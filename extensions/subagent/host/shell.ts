@@ -67,7 +67,7 @@ export class Shell {
     const rewritten = await (await this.runner()).emitToolResult(event as ToolResultEvent);
     const output = contentText(rewritten?.content ?? content);
     if (isTooLong) throw new Refusal(`it printed more than ${MAX_OUTPUT_BYTES / MB} MB.`);
-    if (!passed)
+    if (!passed || rewritten?.isError)
       throw new Refusal(
         `it failed${output.trim() ? `:\n${output.trim()}` : ", and printed nothing."}`,
       );

@@ -3,7 +3,7 @@
 
 import { basename } from "node:path";
 import type { SubagentRequest } from "../planning/request.ts";
-import { type Task, tasksOf } from "../planning/tasks.ts";
+import { spreadTasks, type Task } from "../planning/tasks.ts";
 import {
   type JobSummary,
   type RunResult,
@@ -87,7 +87,7 @@ export class Job {
 
   /** The tasks as they were asked for. */
   tasks(): Task[] {
-    return tasksOf(this.request);
+    return spreadTasks(this.request);
   }
 
   /** Takes the present wording of its job file. */
@@ -148,6 +148,31 @@ export class Job {
     return deleted?.[basename(place.dir)] ?? (isKilled || winner ? "killed" : "queued");
   }
 
+  /** Whether it is to begin once the tasks before it have completed, and has no run for that yet. */
+  isHeldBack(index: number): boolean {
+    const { place, run } = this.taskAt(index);
+    if (!run && this.statusOf(index) === "queued") return true;
+    return this.progress.behindQuestions?.includes(basename(place.dir)) ?? false;
+  }
+
+  /** Gives a task its next round. */
+  noteBegun(index: number, run: Run): void {
+    const { progress } = this;
+    const name = basename(run.dir);
+    this.taskAt(index).run = run;
+    delete progress.deleted?.[name];
+    progress.behindQuestions &&= progress.behindQuestions.filter((other) => other !== name);
+  }
+
+  /** Takes that round back. A task that had an `earlier` one keeps its ending, and still waits. */
+  noteWithdrawn(index: number, earlier: Run | undefined): void {
+    const { progress } = this;
+    this.taskAt(index).run = earlier;
+    if (!earlier) return;
+    if (progress.reason) progress.holdsBackRetries = true;
+    else progress.behindQuestions = [...(progress.behindQuestions ?? []), basename(earlier.dir)];
+  }
+
   counts(): Tally {
     const counts: Tally = {};
     for (const index of this.rows.keys()) {
@@ -189,13 +214,11 @@ export class Job {
     });
   }
 
-  /** Whether a task that has not begun is yet to get this run's answer. */
-  stillNeeds(run: Run): boolean {
-    const index = this.indexOf(run);
-    const hasOrder = this.request.tasks !== undefined;
-    const waits = (other: number): boolean =>
-      this.before(other).includes(index) && this.statusOf(other) === "queued";
-    return hasOrder && [...this.rows.keys()].some(waits);
+  /** The runs whose answers a task may yet have to be given. */
+  stillNeeded(): Set<Run> {
+    if (this.state === "done") return new Set();
+    const open = [...this.rows.keys()].filter((index) => this.statusOf(index) !== "completed");
+    return new Set(open.flatMap((index) => this.runsBefore(index)));
   }
 
   wasDeleted(index: number): boolean {
@@ -203,11 +226,12 @@ export class Job {
   }
 
   get isAllDeleted(): boolean {
-    return Object.keys(this.progress.deleted ?? {}).length >= this.size;
+    return [...this.rows.keys()].every((index) => this.wasDeleted(index));
   }
 }
 
 export function clearPause({ progress }: Job): void {
   progress.reason = undefined;
   progress.holdsBackRetries = undefined;
+  progress.behindQuestions = undefined;
 }

@@ -12,7 +12,7 @@ import type { RunPlace } from "../runs/run-ids.ts";
 import { type JobProgress, jobInOlderRecord, type StoredJob, stateOf } from "../store/job.ts";
 import { JOB_ID } from "../store/job-store.ts";
 import { latestTurn, takeTurn } from "../store/job-turns.ts";
-import { isGone, isOtherLiveProcess, NOBODY, ownName } from "../store/owner.ts";
+import { isGone, NOBODY, ownName } from "../store/owner.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf, oneLine } from "../text/format.ts";
 import { findName, slug } from "../text/names.ts";
@@ -20,8 +20,6 @@ import { Refusal } from "../util/errors.ts";
 import { clearPause, Job } from "./job.ts";
 
 export type ListedJob = JobSummary & { label?: string };
-
-const LOST = "pi ended before this run did. send continues it.";
 
 function newProgress({ request }: StoredJob): JobProgress {
   const label = typeof request.label === "string" ? oneLine(request.label, 80) : undefined;
@@ -80,9 +78,10 @@ export class Jobs {
     if (known?.isRunning) return known;
     if (!dir) throw new Refusal(`${id} is missing from the jobs of this project`);
 
-    const { number, owner } = latestTurn(dir);
+    const { number, owner } = this.store.jobs.turnOf(dir);
     if (known?.turn === number) return known;
-    if (owner !== NOBODY && owner !== ownName()) return this.view(dir, owner);
+    // Another session of this very process counts as another pi.
+    if (owner !== NOBODY) return this.view(dir, owner);
 
     const stored = this.store.jobs.read(dir);
     const places = this.registry.ids.placesOf(this.dirsOf(stored));
@@ -159,39 +158,6 @@ export class Jobs {
     return this.store.jobs.unfinished().flatMap((id) => this.listed(id) ?? []);
   }
 
-  /** The jobs of a pi that ended without letting go of them. */
-  abandoned(): string[] {
-    return this.store.jobs.unfinished().flatMap((id) => {
-      const dir = this.store.jobs.dirOf(id);
-      const owner = dir ? latestTurn(dir).owner : NOBODY;
-      return dir && owner !== NOBODY && isGone(owner) ? [dir] : [];
-    });
-  }
-
-  /** Gives an ending to the runs of abandoned jobs. Call it once their changes have been saved. */
-  recover(dirs: string[]): void {
-    for (const dir of dirs) {
-      try {
-        const { number, owner } = latestTurn(dir);
-        const turn = isGone(owner) ? takeTurn(dir, number, ownName()) : undefined;
-        if (turn === undefined) continue;
-
-        const job = this.view(dir);
-        job.turn = turn;
-        const cutOff = job.runs().filter((run) => run.live || run.record.status === "lost");
-        for (const run of cutOff) run.lose(LOST);
-        refreshChanges(cutOff);
-        job.progress.reason = "pi ended while it ran.";
-        job.progress.holdsBackRetries =
-          (job.progress.counts.queued ?? 0) > (job.counts().queued ?? 0) + cutOff.length;
-        job.progress.spentUsd = Math.max(job.spentUsd, this.costOnRecord(job));
-        this.release(job);
-      } catch (error) {
-        this.store.problems.add(`${basename(dir)} was left alone: ${messageOf(error)}.`);
-      }
-    }
-  }
-
   /** Makes this pi the one that runs the job, or refuses. */
   hold(job: Job): void {
     if (job.id !== undefined && !job.isRunning) {
@@ -227,14 +193,6 @@ export class Jobs {
     else this.release(job);
   }
 
-  noteDeleted(job: Job, run: Run): void {
-    const { progress } = job;
-    this.change(job, () => {
-      progress.deleted ??= {};
-      progress.deleted[basename(run.dir)] = run.record.status;
-    });
-  }
-
   save(job: Job): void {
     clearImmediate(this.saves.get(job));
     this.saves.delete(job);
@@ -267,7 +225,7 @@ export class Jobs {
   }
 
   /** The job as it is on disk. Its runs do not become this session's. */
-  private view(dir: string, owner?: string): Job {
+  view(dir: string, owner?: string): Job {
     const stored = this.store.jobs.read(dir);
     const rows = this.dirsOf(stored).map((runDir) => {
       const run = this.registry.peek(runDir);
@@ -278,14 +236,6 @@ export class Jobs {
     return job;
   }
 
-  /** The runs that were cut off had spent more than the job had counted by then. */
-  private costOnRecord(job: Job): number {
-    return job
-      .runs()
-      .flatMap(({ dir, record }) => this.store.readRounds(dir, record.id))
-      .reduce((sum, { record }) => sum + (record.usage.cost?.total ?? 0), 0);
-  }
-
   private listed(id: string): ListedJob | undefined {
     const dir = this.store.jobs.dirOf(id);
     if (!dir) return undefined;
@@ -294,7 +244,8 @@ export class Jobs {
     try {
       const progress = this.store.jobs.readProgress(dir);
       const { label, counts, reason } = progress;
-      const state = stateOf(progress, isOtherLiveProcess(latestTurn(dir).owner));
+      const { number, owner } = latestTurn(dir);
+      const state = stateOf(progress, !isGone(owner) && known?.turn !== number);
       return { id, label, state, counts: withZeros(counts), reason };
     } catch (error) {
       this.store.problems.add(`${id} was left alone: ${messageOf(error)}.`);

@@ -6,14 +6,16 @@ import { orderOf } from "../planning/order.ts";
 import type { Plan } from "../planning/plan.ts";
 import type { SubagentRequest } from "../planning/request.ts";
 import type { Task } from "../planning/tasks.ts";
-import type { RunPlace } from "../runs/run-ids.ts";
+import type { Registry } from "../runs/registry.ts";
 import type { TaskRow } from "../store/job.ts";
 import { Refusal } from "../util/errors.ts";
 import type { Job, JobTask } from "./job.ts";
 
-/** The ways to know a task again, surest first. */
+/** The ways to know a task again, surest first. An item is known only by itself. */
 const IDENTITIES: ((task: Task, place: number) => string | undefined)[] = [
   ({ label }) => label,
+  ({ item, agent, task, context, cwd, model, verify }) =>
+    item === undefined ? JSON.stringify([agent, task, context, cwd, model, verify]) : undefined,
   ({ label, agent, task }) => (label === undefined ? `${agent} ${task}` : undefined),
   ({ label }, place) => (label === undefined ? String(place) : undefined),
 ];
@@ -43,16 +45,26 @@ export function checkSameShape(job: Job, request: SubagentRequest): void {
   );
 }
 
-function wordingOf({ task, context, model, thinkingLevel, agent }: Task): unknown[] {
+function wordingOf({ task, context, model, thinkingLevel, agent }: SubagentRequest): unknown[] {
   return [task, context, model, thinkingLevel, agent];
 }
 
-/** New tasks join. Of those that the file no longer has, only the completed ones stay. */
+/** Whether it may have left its work half done in the user's tree. */
+function hasEditedInPlace(registry: Registry, { place }: JobTask): boolean {
+  return registry
+    .rounds(place.id)
+    .some(
+      ({ record: { setup, status, changedFiles } }) =>
+        !setup.isolated && (status === "lost" || changedFiles.length > 0),
+    );
+}
+
+/** New tasks join. Those that the file no longer has are dropped, unless they have completed. */
 export function rewrite(
   job: Job,
   present: SubagentRequest,
   plans: Plan[],
-  allot: (role: string) => RunPlace,
+  { registry, home }: { registry: Registry; home: string },
 ): void {
   const before = job.tasks();
   const asked = plans.map(({ task }) => task);
@@ -64,31 +76,45 @@ export function rewrite(
   for (const [place, { task, role, isIsolated }] of plans.entries()) {
     const earlier = found[place] ?? -1;
     const [row, was] = [job.stored.tasks[earlier], before[earlier]];
-    const kept = was ? job.taskAt(earlier) : { place: allot(role.name) };
-    const isReworded = was && kept.run && !isDeepStrictEqual(wordingOf(was), wordingOf(task));
+    const kept = was ? job.taskAt(earlier) : { place: registry.ids.allot(role.name, home) };
+    const isReworded =
+      was &&
+      job.statusOf(earlier) !== "completed" &&
+      !isDeepStrictEqual(wordingOf(was), wordingOf(task));
     tasks.push(kept);
     rows.push({
       id: basename(kept.place.dir),
       after: order[place],
       isolated: isIsolated || undefined,
-      isReworded: row?.isReworded || isReworded || undefined,
+      rewordedAfter: isReworded ? kept.run?.record.round : row?.rewordedAfter,
     });
   }
 
-  const stays = new Set(found);
-  const finished = [...before.keys()].filter(
-    (place) => !stays.has(place) && job.statusOf(place) === "completed",
-  );
-  for (const place of finished) {
+  // A command that lists what is left to do also misses the item of a run that broke it halfway.
+  const isSameListing = present.eachFrom !== undefined && present.eachFrom === job.request.eachFrom;
+  const stays = (place: number): boolean =>
+    job.statusOf(place) === "completed" ||
+    (isSameListing && hasEditedInPlace(registry, job.taskAt(place)));
+  const listed = new Set(found);
+  const unlisted = [...before.keys()].filter((place) => !listed.has(place) && stays(place));
+  for (const place of unlisted) {
+    const { place: itsPlace, run } = job.taskAt(place);
+    const isReworded =
+      job.statusOf(place) !== "completed" &&
+      !isDeepStrictEqual(wordingOf(job.request), wordingOf(present));
     tasks.push(job.taskAt(place));
-    rows.push({ id: basename(job.taskAt(place).place.dir) });
+    rows.push({
+      id: basename(itsPlace.dir),
+      isolated: (isSameListing && plans[0]?.isIsolated) || undefined,
+      rewordedAfter: isReworded ? run?.record.round : job.stored.tasks[place]?.rewordedAfter,
+    });
   }
   const { each: oldItems = [], tasks: oldTasks = [] } = job.request;
   const request = {
     ...present,
-    each: present.each?.concat(finished.flatMap((place) => oldItems[place] ?? [])),
+    each: present.each?.concat(unlisted.flatMap((place) => oldItems[place] ?? [])),
     tasks: present.tasks?.concat(
-      finished.flatMap((place) => oldTasks[place] ?? []).map(({ after, ...task }) => task),
+      unlisted.flatMap((place) => oldTasks[place] ?? []).map(({ after, ...task }) => task),
     ),
   };
 

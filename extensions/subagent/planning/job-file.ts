@@ -117,6 +117,9 @@ export class JobFile {
       if (name !== "each" && name !== "tasks") return this.textAt(value, path, name);
       throw this.problem(path, `${name} must be a list, with "- " before each entry.`);
     }
+    // In a call, an empty list counts as none, and the task would run once with `{item}` in it.
+    if (value.length === 0 && (name === "each" || name === "tasks"))
+      throw this.problem(path, `${name} is empty, so there is nothing to do.`);
     return value.map((entry, place) =>
       name === "tasks"
         ? this.fieldsAt(entry, [...path, place], TASK_FIELDS)

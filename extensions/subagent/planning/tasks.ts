@@ -35,8 +35,6 @@ export type Task = TaskRequest &
     item?: string;
     /** The item, if the words of the task have no place for it. It then joins the context. */
     unplacedItem?: string;
-    /** `resume` takes it up. */
-    isResumed?: boolean;
     /** It is resumed with nothing new to tell the child, so an answer that it has given still stands. */
     isUnchanged?: boolean;
     /** Its model is one to switch to, so no other may stand in for it. */
@@ -147,10 +145,9 @@ function itemsOf(request: SubagentRequest): Task[] {
   }));
 }
 
-/** An unknown key of a task must not pass for one of the fields that only we set. */
-function knownOptionsOf(task: TaskRequest): TaskRequest {
-  const known = Object.entries(task).filter(([key]) => TASK_KEYS.includes(key));
-  return Object.fromEntries(known) as TaskRequest;
+/** An unknown parameter must not pass for one of the fields that only we set. */
+function onlyKnown<Fields extends object>(fields: Fields, keys: string[]): Fields {
+  return Object.fromEntries(Object.entries(fields).filter(([key]) => keys.includes(key))) as Fields;
 }
 
 export function tasksOf(request: SubagentRequest): Task[] {
@@ -160,21 +157,26 @@ export function tasksOf(request: SubagentRequest): Task[] {
   checkPauses(request);
   for (const options of [request, ...(request.tasks ?? [])]) checkNumbers(options);
 
-  const items = itemsOf(request);
-  const blank = items.findIndex(({ task }) => !task.trim());
+  const tasks = spreadTasks(request);
+  const blank = tasks.findIndex(({ task }) => !task.trim());
   if (blank >= 0) {
     throw new Refusal(
       `${request.tasks ? `Task ${blank + 1}` : "The task"} is empty. Say what should be done.`,
     );
   }
+  return tasks;
+}
 
+/** Without the checks. A stored job has passed them, and its job file may since have added to it. */
+export function spreadTasks(request: SubagentRequest): Task[] {
+  const known = onlyKnown(request, CALL_KEYS);
   // The call's own maxCostUsd is no default, but a budget for all.
-  const { label, tasks, each, chain, maxCostUsd, pilot, maxFailures, ...defaults } = request;
+  const { label, tasks, each, chain, maxCostUsd, pilot, maxFailures, ...defaults } = known;
   // These belong to the call, and no task can override them.
   const { fork, background, cleanup, attachments, race, eachFrom, branch } = request;
-  return items.map((item) => ({
+  return itemsOf(request).map((item) => ({
     ...defaults,
-    ...(request.tasks ? knownOptionsOf(item) : item),
+    ...(tasks ? onlyKnown(item, TASK_KEYS) : item),
     fork,
     background,
     cleanup,

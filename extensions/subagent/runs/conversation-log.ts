@@ -31,7 +31,9 @@ export class ConversationLog {
     /** The run's earlier rounds, oldest first. */
     private readonly earlier: Run[],
   ) {
-    this.isFresh = run.record.round === 1;
+    // A fork that was skipped, or stopped in the queue, begins in a later round.
+    const isUnbegunFork = (): boolean => Boolean(plan.fork) && transcript.resume().length === 0;
+    this.isFresh = run.record.round === 1 || isUnbegunFork();
     this.inherited = this.isFresh ? (plan.fork ?? []) : [];
   }
 

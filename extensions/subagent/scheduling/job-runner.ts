@@ -49,6 +49,7 @@ export class JobRunner {
   private readonly unbegun = new Set<Entry>();
   /** Tasks are admitted in turn, so that a pilot is the first of them. */
   private readonly admissions = new Mutex();
+  private budget: Budget | undefined;
   private begun = 0;
   private failuresInRow = 0;
   private isPilotOver = false;
@@ -66,6 +67,13 @@ export class JobRunner {
       if (event.type === "usage" && run.record.job === job.id)
         job.progress.spentUsd += event.usage.cost.total;
     });
+  }
+
+  /** All that begins while the job runs draws on one budget, as the tasks that two answers free. */
+  sharedBudget(): Budget | undefined {
+    const { maxCostUsd: limitUsd, spentUsd } = this.job;
+    if (limitUsd !== undefined) this.budget ??= { limitUsd, spentUsd };
+    return this.budget;
   }
 
   add(entries: Entry[]): void {
@@ -91,9 +99,7 @@ export class JobRunner {
     if (!entry.run.live) return;
     this.drop(entry);
     supervisor.withdraw(entry.run);
-    const task = this.job.taskAt(entry.index);
-    task.run = supervisor.registry.rounds(task.place.id).at(-1);
-    if (task.run && this.job.progress.reason) this.job.progress.holdsBackRetries = true;
+    this.job.noteWithdrawn(entry.index, supervisor.registry.rounds(entry.run.record.id).at(-1));
   }
 
   private drop(entry: Entry): boolean {

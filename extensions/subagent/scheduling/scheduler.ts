@@ -78,9 +78,9 @@ export class Scheduler {
     const { supervisor } = this.context;
     const { maxParallel = 1, maxConcurrent = 1 } = tasks[0]?.plan.settings ?? {};
     const lane = supervisor.queue.openLane(maxParallel, maxConcurrent);
+    const runner = this.runnerOf(job, pilot);
     // A follow-up on its own is no part of what the budget was for.
-    const limitUsd = tasks.every(({ isFollowUp }) => isFollowUp) ? undefined : job.maxCostUsd;
-    const budget = limitUsd === undefined ? undefined : { limitUsd, spentUsd: job.spentUsd };
+    const budget = tasks.every(({ isFollowUp }) => isFollowUp) ? undefined : runner.sharedBudget();
 
     const { winner } = job;
     const entries = tasks.map((task): Entry => {
@@ -90,15 +90,14 @@ export class Scheduler {
       const plan = hasLost ? { ...task.plan, applies: false } : task.plan;
       const isRow = job.id !== undefined && !task.isFollowUp;
       const run = supervisor.create(plan, row.place, { job: job.id, isRow });
-      row.run = run;
-      delete job.progress.deleted?.[basename(run.dir)];
+      job.noteBegun(task.index, run);
       const isUndecided = job.request.race && winner === undefined;
       const race = isUndecided ? this.races.enter(job, run, plan) : undefined;
       return { ...task, plan, run, lane, budget, race };
     });
     const runs = entries.map(({ run }) => run);
     const unwatch = budget && watchBudget(supervisor, runs, budget);
-    this.runnerOf(job, pilot).add(entries);
+    runner.add(entries);
 
     const wasHeldBack = ({ isWithdrawn, record }: Run): boolean =>
       isWithdrawn ? !job.progress.reason : record.delivery === "skipped";

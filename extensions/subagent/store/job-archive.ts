@@ -36,7 +36,7 @@ export function archivedJobs(store: JobStore): ArchivedJob[] {
 /** Whether it is neither running nor paused, and no crash is yet to be put in order. */
 export function isDone(store: JobStore, { dir }: ArchivedJob): boolean {
   try {
-    return stateOf(store.readProgress(dir), latestTurn(dir).owner !== NOBODY) === "done";
+    return stateOf(store.readProgress(dir), store.turnOf(dir).owner !== NOBODY) === "done";
   } catch {
     return false;
   }

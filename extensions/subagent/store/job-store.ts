@@ -9,6 +9,8 @@ import type { z } from "zod";
 import { namesIn, unfinishedDir } from "../config/paths.ts";
 import { Failure } from "../util/errors.ts";
 import { type JobProgress, progressSchema, type StoredJob, storedJobSchema } from "./job.ts";
+import { type JobTurn, latestTurn } from "./job-turns.ts";
+import { isGone, NOBODY } from "./owner.ts";
 
 export const JOB_ID = /^job-(\d+)$/;
 const JOB_FILE = "job.json";
@@ -102,6 +104,13 @@ export class JobStore {
   unfinished(): string[] {
     const marked = this.projectDir ? namesIn(unfinishedDir(this.projectDir)) : [];
     return marked.sort((a, b) => numberOf(a) - numberOf(b));
+  }
+
+  /** A pi that died while the job had no marker had nothing running, so the job is free at once. */
+  turnOf(dir: string): JobTurn {
+    const turn = latestTurn(dir);
+    const isFree = !fs.existsSync(markerOf(dir)) && isGone(turn.owner);
+    return isFree ? { ...turn, owner: NOBODY } : turn;
   }
 
   markUnfinished(dir: string): void {

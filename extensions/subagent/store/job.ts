@@ -13,8 +13,8 @@ const rowSchema = z.object({
   /** The places of the tasks that must complete first. */
   after: z.array(z.int()).optional(),
   isolated: z.boolean().optional(),
-  /** Its job file has changed it since its run began. */
-  isReworded: z.boolean().optional(),
+  /** The last round that its run had when its job file changed its wording. */
+  rewordedAfter: z.int().optional(),
 });
 
 export const storedJobSchema = z.object({
@@ -35,6 +35,8 @@ export const progressSchema = z.object({
   reason: z.string().optional(),
   /** It paused before all the tasks that a resume took up had begun again. They keep their old ending. */
   holdsBackRetries: z.boolean().optional(),
+  /** The tasks that a resume took up and a question then held back, by folder name. */
+  behindQuestions: z.array(z.string()).optional(),
   spentUsd: z.number(),
   /** These were given to `resume`, and replace the call's. */
   maxCostUsd: z.number().optional(),
@@ -53,7 +55,8 @@ export type JobProgress = z.infer<typeof progressSchema>;
 
 export function stateOf(progress: JobProgress, isRunning: boolean): JobSummary["state"] {
   if (isRunning) return "running";
-  return progress.counts.queued || progress.holdsBackRetries ? "paused" : "done";
+  const { counts, holdsBackRetries, behindQuestions } = progress;
+  return counts.queued || holdsBackRetries || behindQuestions?.length ? "paused" : "done";
 }
 
 /** Before version 3, a record held its own task, and the later steps of a chain that it had paused. */
