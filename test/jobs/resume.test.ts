@@ -12,40 +12,42 @@ test("steps that were skipped go on after a question in the resume, and still fo
 }) => {
   world.child = () => FAILURE;
   const pi = await world.local({ session: true });
-  const tasks = [task("first"), task("second")];
-  await pi.delegate({ tasks, chain: true, fork: true, unplacedItem: "smuggled" });
+  const chain = { tasks: [task("first"), task("second")], chain: true };
+  await pi.delegate({ ...chain, unplacedItem: "smuggled" });
+  await pi.delegate({ ...chain, fork: true });
 
   world.child = ({ last }) =>
     last.text.includes("did not complete") ? tool("ask_parent", { question: "How?" }) : "fine";
   expect((await pi.control("resume", "job-1")).job.state).toBe("paused");
-  const answered = await pi.control("send", "first", "so");
+  const answered = await pi.control("send", "planner-1", "so");
   expect(answered.job).toMatchObject({ state: "done", counts: { completed: 2 } });
+  expect(world.childRequests.at(-1).last.text).toBe("<context>\nfine\n</context>\n\nsecond");
 
+  world.child = () => "fine";
+  await pi.control("resume", "job-2");
   const { messages, last } = world.childRequests.at(-1);
   expect(last.text).toMatch(/forked from the conversation above.*second$/s);
   expect(messages.length).toBeGreaterThan(1);
-  expect(last.text).not.toContain("smuggled");
 });
 
 test("the tasks that two answers free share what is left of the budget", async ({ world }) => {
+  world.settings({ delivery: "backlog" });
   const bothFreed = gate();
-  world.settings({ deliveryDebounceMs: 0 });
-  world.child = ({ last }) => {
-    if (last.text.startsWith("ask")) return tool("ask_parent", { question: "How?" });
-    return last.text === "so" ? bothFreed.then(() => "fine") : "fine";
-  };
+  world.child = () => tool("ask_parent", { question: "How?" });
   const pi = await world.local();
   const tasks = ["a", "b"].flatMap((name) => [
     task(`ask ${name}`),
     task(name, { after: [`ask ${name}`] }),
   ]);
-  await pi.delegate({ tasks, maxCostUsd: 0.075 });
-  for (const target of ["ask a", "ask b"])
-    await pi.call("subagents", { action: "send", target, message: "so", background: true });
+  await pi.delegate({ tasks, maxCostUsd: 0.075, background: true });
+  const info = () => pi.command("/subagents info job-1");
+  await until(async () => (await info()).includes("job-1 paused"));
+  world.child = () => bothFreed.then(() => "fine");
+  for (const id of ["planner-1", "planner-3"]) await pi.command(`/subagents send ${id} so`);
   bothFreed.open();
-  await until(async () => (await pi.command("/subagents info job-1")).includes("job-1 done"));
+  await until(async () => (await info()).includes("job-1 done"));
   // Each answer alone leaves room for the task after it. Together they leave none.
-  expect(await pi.command("/subagents info job-1")).not.toContain("4 completed");
+  expect(await info()).toContain("is used up");
 });
 
 test("a resume gives the results that were still owed, and takes a turn that a dead pi kept", async ({
@@ -130,5 +132,5 @@ test("with cleanup: delete, an answer stays while a skipped task may still need 
 
   isBroken = false;
   await (await world.local({ session: true })).control("resume", "job-1");
-  expect(world.childRequests.at(-1).last.text).toMatch(/answer to good.*answer to bad.*join/s);
+  expect(world.childRequests.at(-1).last.text).toMatch(/answer to good.*join$/s);
 });

@@ -5,11 +5,12 @@ import { devNull, tmpdir } from "node:os";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { onExit } from "signal-exit";
-import { allRunsDir, namesIn, owedDir } from "../config/paths.ts";
-import { isLive, runKey } from "../protocol/result.ts";
+import { allRunsDir, namesIn } from "../config/paths.ts";
+import { isLive } from "../protocol/result.ts";
 import { messageOf } from "../text/format.ts";
 import { JobStore } from "./job-store.ts";
-import { isOtherLiveProcess, NOBODY, ownName } from "./owner.ts";
+import { OwedMarkers } from "./owed-markers.ts";
+import { isOtherLiveProcess, ownName } from "./owner.ts";
 import type { RunRecord } from "./record.ts";
 import { readRecord, writeRecord } from "./record-file.ts";
 import { Transcript, transcriptPath } from "./transcript.ts";
@@ -32,7 +33,7 @@ export class Store {
   private cancelExitHook: (() => void) | undefined;
   /** The runs of jobs that other sessions began: the folder of each, by its id in this session. */
   private readonly borrowed = new Map<string, string>();
-  private readonly marked = new Set<string>();
+  private readonly markers: OwedMarkers | undefined;
   private readonly unsaved = new Map<string, Stored>();
   /** The folders of runs that were deleted. Their records live on in memory, and can still change. */
   private readonly removed = new Set<string>();
@@ -47,6 +48,7 @@ export class Store {
     private readonly root: string | undefined,
     projectJobs: string | undefined,
   ) {
+    this.markers = root ? new OwedMarkers(root, (folder) => this.list(folder)) : undefined;
     this.jobs = new JobStore(projectJobs, () => (root && projectJobs) || join(this.dir, "jobs"));
   }
 
@@ -212,45 +214,17 @@ export class Store {
   private write({ record, dir }: Stored): void {
     if (!this.outlastsSession(dir)) return;
     // Only the session that knows a run by this id can owe its result.
-    if (!this.root || dir !== this.dirOf(record.id)) {
-      writeRecord(dir, record);
-      return;
-    }
-
-    const key = runKey(record);
-    const marker = join(owedDir(this.root), `${key}@${ownName()}`);
-    if (record.delivery === "owed" && !this.marked.has(key)) {
-      fs.mkdirSync(owedDir(this.root), PRIVATE_DIR);
-      fs.writeFileSync(marker, "", PRIVATE_FILE);
-      this.marked.add(key);
-    }
+    const markers = dir === this.dirOf(record.id) ? this.markers : undefined;
+    markers?.addIfOwed(record);
     writeRecord(dir, record);
-    if (record.delivery !== "owed" && this.marked.delete(key)) fs.rmSync(marker, { force: true });
+    markers?.removeIfSettled(record);
   }
 
-  /** Takes over the runs that an earlier pi still owed. The rename lets only one of two rivals win each. */
+  /** Takes over the runs that an earlier pi still owed. */
   adoptOwed(): Stored[] {
-    if (!this.root) return [];
-    const folder = owedDir(this.root);
-    return this.list(folder).flatMap((marker) => {
-      const [, id = "", round = "", owner = ""] = /^(.+)\.(\d+)@(.+)$/.exec(marker) ?? [];
-      if (isOtherLiveProcess(owner)) return [];
-      const stored = this.read(this.dirOf(id), `record-${round}.json`, id);
-      if (!stored) return [];
-      try {
-        // Another session has taken its job over.
-        if (stored.record.delivery !== "owed") {
-          fs.rmSync(join(folder, marker));
-          return [];
-        }
-        fs.renameSync(join(folder, marker), join(folder, `${id}.${round}@${ownName()}`));
-      } catch (error) {
-        // On a read-only disk the result is still owed.
-        if ((error as NodeJS.ErrnoException).code === "ENOENT") return [];
-      }
-      this.marked.add(runKey(stored.record));
-      return [stored];
-    });
+    const read = (id: string, round: string): Stored | undefined =>
+      this.read(this.dirOf(id), `record-${round}.json`, id);
+    return this.markers?.adopt(read) ?? [];
   }
 
   /** The runs with this id that owe nothing. */
@@ -259,10 +233,7 @@ export class Store {
   }
 
   isHeldElsewhere(id: string): boolean {
-    const markers = this.root ? this.list(owedDir(this.root)) : [];
-    return markers.some(
-      (marker) => marker.startsWith(`${id}.`) && isOtherLiveProcess(marker.split("@")[1] ?? ""),
-    );
+    return this.markers?.isHeldElsewhere(id) ?? false;
   }
 
   /** A file that the parent was pointed to for a long answer stays. */
@@ -292,19 +263,11 @@ export class Store {
     }
   }
 
-  /** Frees what is still owed for the next pi that opens the session. */
   close(): void {
     this.catchUp();
     this.cancelExitHook?.();
     this.removeScratch();
-    for (const key of this.marked) {
-      const marker = join(owedDir(this.root ?? ""), key);
-      try {
-        fs.renameSync(`${marker}@${ownName()}`, `${marker}@${NOBODY}`);
-      } catch {
-        // A marker that keeps this process as its owner is free once the process has exited.
-      }
-    }
+    this.markers?.release();
   }
 
   /** A folder that cannot be read is reported, and stops nothing. */
