@@ -1,12 +1,16 @@
 // `eachFrom`, `{item}` and job files, under the user's gates.
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { projectJobsDir } from "../../extensions/subagent/config/paths.ts";
 import { local, read, repository } from "../changes-kit.ts";
 import { bash, expect, statuses, test } from "../harness.ts";
 
 const GATE = `pi.on("tool_call", ({ toolName, input }) => {
   fs.appendFileSync(process.env.HOME + "/seen", JSON.stringify([toolName, input]) + "\\n");
   if (String(input.command ?? input.task).includes("forbidden")) return { block: true, reason: "not that" };
+});
+pi.on("tool_result", ({ input }) => {
+  if (input.command === "echo secret") return { isError: true, content: [{ type: "text", text: "withheld" }] };
 });`;
 const seen = (world) => readFileSync(join(world.home, "seen"), "utf8");
 const asked = (world) => world.childRequests.map(({ last }) => last.text);
@@ -37,6 +41,7 @@ test("the lines of eachFrom are the items, and each stays text in a check and a 
   for (const [eachFrom, cause] of [
     ["echo forbidden", "it was blocked: not that"],
     ["echo a; cat nowhere", "No such file"],
+    ["echo secret", "it failed:\nwithheld"],
     ["echo", "it printed no items"],
     ["seq 10001", "10001 items are over the limit"],
     ["yes", "more than 4 MB"],
@@ -86,4 +91,10 @@ test("a job file that is started again resumes its job, in its present wording",
 
   const fresh = await start("task: Do {item} well.\neach: [a]", { fresh: true });
   expect([fresh.job.id, asked(world)]).toEqual(["job-2", ["Do a well."]]);
+
+  // As if a pi on another machine were storing the file's job right now.
+  const files = join(projectJobsDir(world.project), "files");
+  const turns = readdirSync(files).find((name) => name.endsWith("-turns"));
+  symlinkSync("a pi elsewhere", join(files, turns, "turn-99"));
+  expect((await start("task: Go.", { fresh: true })).text).toContain("Another pi has just started");
 });

@@ -2,7 +2,7 @@
 import { readdirSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { local, read, repository } from "../changes-kit.ts";
-import { bash, expect, filesBelow, gate, statuses, test, tool, until } from "../harness.ts";
+import { bash, expect, filesBelow, gate, never, statuses, test, tool, until } from "../harness.ts";
 
 const task = (label, more = {}) => ({ agent: "planner", label, task: label, ...more });
 const FAILURE = { status: 400, text: "no" };
@@ -133,4 +133,20 @@ test("with cleanup: delete, an answer stays while a skipped task may still need 
   isBroken = false;
   await (await world.local({ session: true })).control("resume", "job-1");
   expect(world.childRequests.at(-1).last.text).toMatch(/answer to good.*join$/s);
+});
+
+test("wait on a job ends at a question that the parent has not heard yet", async ({ world }) => {
+  const asked = gate();
+  world.child = ({ last }) =>
+    last.text === "slow" ? never : tool("ask_parent", { question: "How?" });
+  const pi = await world.local();
+  const steps = [
+    () => tool("subagent", { tasks: [task("asker"), task("slow")], background: true }),
+    () => asked.then(() => tool("subagents", { action: "wait", target: "job-1" })),
+  ];
+  world.parent = () => steps.shift()?.() ?? "ok";
+  const turn = pi.prompt("go");
+  await until(async () => (await pi.command("/subagents list")).includes("needs_input"));
+  asked.open();
+  expect((await turn)[1].text).toContain("It asks: How?");
 });

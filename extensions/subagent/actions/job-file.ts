@@ -41,8 +41,15 @@ export async function startJobFile(
   const plans = await planRequest(request, engine).catch(blamed);
 
   const job = begun();
-  if (!job)
-    return carryOut(engine, plans, caller, () => scheduler.start(request, plans, file.path));
+  if (!job) {
+    return carryOut(engine, plans, caller, () => {
+      const started = engine.store.jobs.aloneWithFile(file.path, () =>
+        begun() ? undefined : scheduler.start(request, plans, file.path),
+      );
+      if (!started) throw new Refusal(`Another pi has just started ${path}. Use that pi.`);
+      return started;
+    });
+  }
 
   checkAtRest(job);
   checkSameShape(job, request);

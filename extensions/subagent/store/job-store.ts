@@ -9,8 +9,8 @@ import type { z } from "zod";
 import { namesIn, unfinishedDir } from "../config/paths.ts";
 import { Failure } from "../util/errors.ts";
 import { type JobProgress, progressSchema, type StoredJob, storedJobSchema } from "./job.ts";
-import { type JobTurn, latestTurn } from "./job-turns.ts";
-import { isGone, NOBODY } from "./owner.ts";
+import { type JobTurn, latestTurn, takeTurn } from "./job-turns.ts";
+import { isGone, isOtherLiveProcess, NOBODY, ownName } from "./owner.ts";
 
 export const JOB_ID = /^job-(\d+)$/;
 const JOB_FILE = "job.json";
@@ -94,6 +94,25 @@ export class JobStore {
   idOfFile(file: string): string | undefined {
     const folders = [this.dirForNew(), this.projectDir ?? []].flat();
     return folders.map((dir) => this.textOf(entryOfFile(dir, file))).find(Boolean);
+  }
+
+  /** Only one pi at a time turns a file into a job. Undefined if another is at it. */
+  aloneWithFile<Result>(file: string, start: () => Result): Result | undefined {
+    const dir = `${entryOfFile(this.dirForNew(), file)}-turns`;
+    try {
+      fs.mkdirSync(dir, PRIVATE_DIR);
+    } catch {
+      // On a disk that takes nothing, no other pi can store the job either.
+      return start();
+    }
+    const { number, owner } = latestTurn(dir);
+    const turn = isOtherLiveProcess(owner) ? undefined : takeTurn(dir, number, ownName());
+    if (turn === undefined) return undefined;
+    try {
+      return start();
+    } finally {
+      takeTurn(dir, turn, NOBODY);
+    }
   }
 
   noteFile(dir: string, file: string): void {
