@@ -87,6 +87,15 @@ test("an outage fails no task of a job, and repeats no tool", async ({ world }) 
   );
 });
 
+test("a job file of one task is as patient as any job", async ({ world }) => {
+  world.piSettings(USUAL_RETRIES);
+  world.write("one.json", JSON.stringify(scout));
+  world.child = () => (world.childRequests.length > 6 ? "done" : { status: 503, text: "away" });
+  expect(statuses(await (await world.local()).delegate({ job: "one.json" }))).toEqual([
+    "completed",
+  ]);
+});
+
 test("a single run fails in an outage after pi's retries", async ({ world }) => {
   world.settings({ waitForProviderMs: 600_000 });
   world.child = () => ({ status: 503, text: "away" });

@@ -52,7 +52,7 @@ const test = base.extend({
 });
 
 const PLAIN_TOOLS =
-  "bash cat chmod cmp comm find head id mkdir mktemp rm sh sleep sort tar tee touch uname".split(
+  "bash cat chmod cmp find head id mkdir mktemp rm sh sleep sort tar tee touch uname uniq".split(
     " ",
   );
 
@@ -111,7 +111,8 @@ test("a check sees nothing that setup wrote to the tree's files, and its own wri
   writeFileSync(join(side.tree, "b c.txt"), "");
   const outcome = await side.run(["sh"], {
     root: side.root,
-    setup: ["sleep 0.02; echo mended > a.txt; echo installed > new"],
+    // The file keeps an old date, as after `cp -p`.
+    setup: ["echo mended > a.txt; touch -t 200001010000 a.txt; echo installed > new"],
     verify: ["cat a.txt new; sleep 0.02; echo > 'b c.txt'; touch output"],
   });
   expect(outcome).toMatchObject({
@@ -119,6 +120,34 @@ test("a check sees nothing that setup wrote to the tree's files, and its own wri
     written: ["b c.txt"],
     seesProject: true,
   });
+});
+
+// The first compares times by whole seconds.
+test.for(["with its find", "without find"])(
+  "busybox %s puts back what setup wrote at once",
+  async (kind, { side, skip }) => {
+    skip(!process.env.CI && spawnSync("sh", ["-c", "command -v busybox"]).status !== 0);
+    const shell = shellCalled("busybox", side.root);
+    if (kind === "without find") {
+      // busybox's own shell may have its tools built in.
+      rmSync(join(side.root, "bin", "find"));
+      shell[1] = pathOf("sh");
+    }
+    const outcome = await side.run(shell, {
+      setup: ["echo mended > a.txt"],
+      verify: ["cat a.txt"],
+    });
+    expect(outcome.results).toMatchObject([{ passed: true }, { output: "sent\n" }]);
+  },
+);
+
+test("a failure is no pass in a shell whose profile has turned on job control", async ({
+  side,
+}) => {
+  const profile = join(side.root, "profile");
+  writeFileSync(profile, "set -m\n");
+  const outcome = await side.run([`BASH_ENV=${profile}`, "bash"], { verify: ["exit 7"] });
+  expect(outcome.results).toMatchObject([{ passed: false }]);
 });
 
 test("only the check's own status is a verdict", async ({ side }) => {

@@ -54,7 +54,9 @@ test("a wait ends when the user writes, the work goes on, and info leads to its 
 
 test("a child's wait ends when its parent steers it", async ({ world }) => {
   world.settings({ maxDepth: 2 });
-  const top = steps(tool("subagent", slow), tool("subagents", waitFor("all")), never);
+  // The second wait is over at once, which must not leave the first one deaf.
+  const waits = ["all", "no-such-run"].flatMap((id) => tool("subagents", waitFor(id)).calls);
+  const top = steps(tool("subagent", slow), { calls: waits }, never);
   world.child = (request) => (request.messages[0].text === "slow" ? never : top(request));
   const pi = await world.local();
   await pi.delegate({ agent: "worker", task: "top", background: true });

@@ -8,7 +8,8 @@ import { STEER_TYPE, type Steer } from "../protocol/requests.ts";
 export class Steering {
   private readonly waiting: Steer[] = [];
   private stopListening: (() => void) | undefined;
-  private onArrival: (() => void) | undefined;
+  /** A model can make several calls that wait, side by side. */
+  private readonly takers = new Set<() => void>();
 
   constructor(private readonly pi: ExtensionAPI) {
     pi.on("agent_start", () => this.handOver());
@@ -20,19 +21,24 @@ export class Steering {
     this.stopListening ??= this.pi.on("turn_end", ({ outcome }) => {
       if (outcome === "completed") this.handOver();
     });
-    this.onArrival?.();
+    this.offer();
   }
 
   /** For a child that only waits for its own background runs, in a call or after its answer. */
   takeNext(signal: AbortSignal): Promise<void> {
     return new Promise((resolve) => {
-      this.onArrival = () => {
-        if (signal.aborted || this.waiting.length === 0) return;
-        this.handOver();
-        resolve();
-      };
-      this.onArrival();
+      if (signal.aborted) return;
+      this.takers.add(resolve);
+      signal.addEventListener("abort", () => this.takers.delete(resolve));
+      this.offer();
     });
+  }
+
+  private offer(): void {
+    if (this.takers.size === 0 || this.waiting.length === 0) return;
+    this.handOver();
+    for (const take of this.takers) take();
+    this.takers.clear();
   }
 
   /** All that waits goes in as one message, since pi takes only one a turn. */

@@ -39,7 +39,7 @@ export type Task = TaskRequest &
     isUnchanged?: boolean;
     /** Its model is one to switch to, so no other may stand in for it. */
     switchesModel?: boolean;
-    /** It is a task of a job, and no single run. */
+    /** It is a task of a job, and no single run. The scheduler sets this. */
     isOfJob?: boolean;
   };
 
@@ -183,7 +183,6 @@ export function spreadTasks(request: SubagentRequest): Task[] {
     attachments,
     race,
     eachFrom,
-    isOfJob: isJob(request),
     branch,
   }));
 }

@@ -16,7 +16,10 @@
 # a check cannot pass for one.
 
 # An assignment would keep a variable exported that came with the environment.
-unset secret scratch patience folder listener timer
+unset secret scratch patience folder listener timer since later written
+
+# With job control, which a profile may turn on, `setsid` forks and exits with 0 whatever its command does.
+set +m
 
 say() {
   printf '%s %s\n' "$secret" "$*"
@@ -96,7 +99,17 @@ unpack() {
 
 # The files that have not been written since `note_files`.
 old_files() {
-  (cd "$scratch/tree" && find . ! -type d ! -newer ../stamp 2>/dev/null | LC_ALL=C sort)
+  # `-cnewer` also sees `chmod` and `cp -p`, but not every `find` has it.
+  if find "$scratch/stamp" -cnewer "$scratch/stamp" >/dev/null 2>&1; then since=-cnewer; else since=-newer; fi
+  (cd "$scratch/tree" && find . ! -type d ! "$since" ../stamp 2>/dev/null | LC_ALL=C sort)
+}
+
+# busybox and some disks know only whole seconds, and would miss a write in that of the stamp.
+await_later_time() {
+  while touch "$scratch/now" && later=$(find "$scratch/now" -newer "$scratch/stamp"); do
+    [ -z "$later" ] || return 0
+    sleep 0.1 2>/dev/null || sleep 1
+  done
 }
 
 note_files() {
@@ -104,8 +117,15 @@ note_files() {
   old_files >"$scratch/$1"
 }
 
+# Not every busybox has `comm`. Of the three lists, only a file that is no longer old is in just one.
 written_among() {
-  old_files | LC_ALL=C comm -13 - "$scratch/$1"
+  old_files >"$scratch/old" &&
+    LC_ALL=C sort "$scratch/old" "$scratch/old" "$scratch/$1" | LC_ALL=C uniq -u
+}
+
+# It fails where that cannot be told, as in an image without `find`.
+is_as_sent() {
+  [ -s "$scratch/sent" ] && written=$(written_among sent) && [ -z "$written" ]
 }
 
 # The command gets a process group of its own, so that all that it starts can be ended.
@@ -129,13 +149,14 @@ run_all() {
   shift
   note_files sent
   if [ "$setups" -gt 0 ]; then
+    await_later_time
     while [ "$setups" -gt 0 ]; do
       run "$1" || return
       setups=$((setups - 1))
       shift
     done
     # What `setup` writes to the files of the tree does not land, so it must not be judged.
-    [ -z "$(written_among sent)" ] || unpack <"$scratch/tree.tar" || exit
+    is_as_sent || unpack <"$scratch/tree.tar" || exit
     touch "$scratch/stamp"
   fi
   for text; do run "$text" || return; done

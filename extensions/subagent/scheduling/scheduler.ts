@@ -83,12 +83,17 @@ export class Scheduler {
     const budget = tasks.every(({ isFollowUp }) => isFollowUp) ? undefined : runner.sharedBudget();
 
     const { winner } = job;
+    const isOfJob = job.id !== undefined;
     const entries = tasks.map((task): Entry => {
       const row = job.taskAt(task.index);
       const hasLost = winner !== undefined && winner !== row.place.id;
-      // A race lands one solution, so what a loser goes on to do is only kept.
-      const plan = hasLost ? { ...task.plan, applies: false } : task.plan;
-      const isRow = job.id !== undefined && !task.isFollowUp;
+      const plan = {
+        ...task.plan,
+        task: { ...task.plan.task, isOfJob },
+        // A race lands one solution, so what a loser goes on to do is only kept.
+        applies: task.plan.applies && !hasLost,
+      };
+      const isRow = isOfJob && !task.isFollowUp;
       const run = supervisor.create(plan, row.place, { job: job.id, isRow });
       job.noteBegun(task.index, run);
       const isUndecided = job.request.race && winner === undefined;
