@@ -1,4 +1,4 @@
-// The migration of docs/jobs.md, on a real package: minimist, as its tarball ships it with its tests.
+// The migration of the manual, on a real package: minimist, as its tarball ships it with its tests.
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";

@@ -3,9 +3,8 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { Value } from "typebox/value";
 import { subagentOutput } from "../../extensions/subagent/tools/declarations.ts";
-import { isJudging, isReview } from "../acceptance-kit.ts";
 import { repository, withoutBubblewrap } from "../changes-kit.ts";
-import { expect, git, statuses, test } from "../harness.ts";
+import { expect, statuses, test } from "../harness.ts";
 import { ROOT } from "../rig/world.ts";
 import { examples, read } from "./pages.ts";
 
@@ -15,13 +14,6 @@ test("the example calls run, and their results fit the output schema", async ({ 
     "package-lock.json": { lockfileVersion: 3, packages: { "": {} } },
     ".npmrc": "audit=false\nupdate-notifier=false\n",
   });
-  const { child } = world;
-  world.child = (request) => {
-    if (isJudging(request)) return /Rival (\S+):/.exec(request.last.text)[1];
-    return isReview(request) ? "PASS" : child(request);
-  };
-  git(world.project, "config", "user.name", "Ada");
-  git(world.project, "config", "user.email", "ada@example.invalid");
   const pi = await world.local(withoutBubblewrap(world));
   for (const text of examples("json subagent")) {
     const outcome = await pi.delegate(JSON.parse(text));

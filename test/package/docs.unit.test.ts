@@ -1,17 +1,23 @@
 import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { Value } from "typebox/value";
 import { parse } from "yaml";
+import { MANUAL } from "../../extensions/subagent/config/paths.ts";
 import { roleSchema } from "../../extensions/subagent/config/role.ts";
 import { parseMarkdownRole, parseRoleList } from "../../extensions/subagent/config/role-files.ts";
 import { parseSettings, settingsSchema } from "../../extensions/subagent/config/settings.ts";
-import { subagentParameters } from "../../extensions/subagent/planning/request.ts";
+import {
+  CALL_FIELDS,
+  subagentParameters,
+  TASK_FIELDS,
+} from "../../extensions/subagent/planning/request.ts";
 import { CHANGE_STATES, STATUSES } from "../../extensions/subagent/protocol/result.ts";
 import { noUsage } from "../../extensions/subagent/protocol/usage.ts";
 import {
   subagentOutput,
   subagentsParameters,
 } from "../../extensions/subagent/tools/declarations.ts";
+import { SUBCOMMANDS } from "../../extensions/subagent/ui/subcommands.ts";
 import { expect, test } from "../harness.ts";
 import { ROOT } from "../rig/world.ts";
 import { BLOCKS, examples, PAGES, read } from "./pages.ts";
@@ -82,28 +88,61 @@ test("every result field, status, action and state of changes is explained", () 
   const names = [
     ...fields.filter((name) => !["results", "tally"].includes(name)),
     ...Object.keys({ ...verify.properties, ...noUsage(), ...noUsage().cost }),
-    ...STATUSES,
-    ...subagentsParameters.properties.action.enum,
   ];
   expect(names).toContain("waitsForUser");
-  expect(names.filter((name) => !read("docs/tools.md").includes(`\`${name}\``))).toEqual([]);
-  for (const state of CHANGE_STATES) expect(read("docs/changes.md")).toContain(`\`${state}\``);
+  const explained = {
+    tools: names,
+    troubleshooting: STATUSES,
+    commands: subagentsParameters.properties.action.enum,
+    changes: CHANGE_STATES,
+  };
+  for (const [page, words] of Object.entries(explained)) {
+    expect(words.filter((word) => !read(`docs/${page}.md`).includes(`\`${word}\``))).toEqual([]);
+  }
 });
 
-test("every field, setting and parameter is on its page, and every link leads somewhere", () => {
+test("every field, setting, parameter and command is on its page", () => {
   const fields = {
     roles: roleSchema.shape,
     settings: settingsSchema.shape,
-    tools: subagentParameters.properties,
+    tools: { ...CALL_FIELDS, ...TASK_FIELDS },
   };
   for (const [page, shape] of Object.entries(fields)) {
     for (const name of Object.keys(shape)) expect(read(`docs/${page}.md`)).toContain(`\`${name}\``);
   }
+  for (const name of Object.keys(SUBCOMMANDS))
+    expect(read("docs/commands.md")).toMatch(new RegExp(`[\` ]${name}[\` ]`));
+
+  const marked = read("docs/tools.md").match(/\w+(?=` †)/g);
+  const undeclared = Object.keys(CALL_FIELDS).filter(
+    (name) => !(name in subagentParameters.properties),
+  );
+  expect(marked.sort()).toEqual(undeclared.sort());
+});
+
+function linksIn(page) {
+  return [...read(page).matchAll(/\]\((?!http)([^)#]*)#?([^)]*)\)/g)].map(([, path, anchor]) => ({
+    target: path ? join(dirname(page), path) : page,
+    anchor,
+  }));
+}
+
+test("every link leads somewhere", () => {
   for (const page of PAGES) {
-    for (const [link, path, anchor] of read(page).matchAll(/\]\((?!http)([^)#]*)#?([^)]*)\)/g)) {
-      const target = path ? join(dirname(page), path) : page;
-      expect(existsSync(join(ROOT, target)), `${page} ${link}`).toBe(true);
-      if (anchor) expect(anchorsIn(target), `${page} ${link}`).toContain(anchor);
+    for (const { target, anchor } of linksIn(page)) {
+      expect(existsSync(join(ROOT, target)), `${page} to ${target}`).toBe(true);
+      if (anchor) expect(anchorsIn(target), `${page} to ${target}`).toContain(anchor);
     }
   }
+});
+
+test("the manual's first page leads to every packed page, and none leads out of the package", () => {
+  const { files } = JSON.parse(read("package.json"));
+  const isPacked = (path) => files.includes(path.split("/")[0]) && !files.includes(`!${path}`);
+  const first = relative(ROOT, MANUAL);
+  const packed = PAGES.filter(isPacked);
+  const targetsOf = (page) => linksIn(page).map(({ target }) => target);
+
+  expect(packed.filter((page) => page !== first && !targetsOf(first).includes(page))).toEqual([]);
+  expect(packed.flatMap(targetsOf).filter((target) => !isPacked(target))).toEqual([]);
 });

@@ -1,24 +1,20 @@
 // Runs each recipe of the manual as it is written there.
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { openShop, shopWorker } from "../../scripts/shop.ts";
+import { isJudging, isReview } from "../acceptance-kit.ts";
 import { read } from "../changes-kit.ts";
-import { bash, expect, never, statuses, test, tool } from "../harness.ts";
-import { ROOT } from "../rig/world.ts";
+import { bash, expect, test, tool } from "../harness.ts";
+import { examples } from "./pages.ts";
 
-const page = readFileSync(join(ROOT, "docs/recipes.md"), "utf8");
-const [parallel, bestOfThree, survey, ...untested] = [
-  ...page.matchAll(/^```\w+ recipe\n([\s\S]*?)^```$/gm),
-].map((block) => block[1]);
-
-test("parallel workers with a check", async ({ world }) => {
+test("land a checked change", async ({ world }) => {
+  const [checkedChange, , ...untested] = examples("json recipe");
   openShop(world);
-  world.child = shopWorker;
-  const { results } = await (await world.start()).delegate(JSON.parse(parallel));
+  world.child = (request) => (isReview(request) ? "PASS" : shopWorker(request));
+  const { results } = await (await world.start()).delegate(JSON.parse(checkedChange));
   expect(results).toMatchObject(
     [1, 2].map((attempts) => ({
       status: "completed",
       verify: { attempts },
+      review: { verdict: "PASS", attempts: 1 },
       changes: { state: "applied" },
     })),
   );
@@ -26,20 +22,26 @@ test("parallel workers with a check", async ({ world }) => {
   expect(untested).toEqual([]);
 });
 
-test("best of three", async ({ world }) => {
+test("pick the best of three, and then overrule the judge", async ({ world }) => {
+  const fixes = { smallest: "1 + rate", rewrite: "rate + 1", history: "1.0 + rate" };
   openShop(world);
   world.write("tax.js", read(world, "tax.js").replace("1 + rate", "rate"));
-  world.child = ({ messages, last }) => {
-    const approach = ["smallest", "rewrite", "history"].find((word) =>
-      messages[0].text.includes(word),
-    );
-    if (approach === "history" || last.text.startsWith("The check failed")) return never;
-    if (last.role === "tool") return "Fixed.";
-    return bash(`sed -i 's/(rate)/(${approach === "rewrite" ? "rate + 1" : "2 + rate"})/' tax.js`);
+  world.child = (request) => {
+    if (isJudging(request)) return "worker-2 is the clearest.";
+    if (request.last.role === "tool") return "Fixed.";
+    const approach = Object.keys(fixes).find((word) => request.messages[0].text.includes(word));
+    return bash(`sed -i 's/(rate)/(${fixes[approach]})/' tax.js`);
   };
-  const outcome = await (await world.start()).delegate(JSON.parse(bestOfThree));
-  expect([outcome.isError, statuses(outcome)]).toEqual([false, ["killed", "completed", "killed"]]);
-  expect(read(world, "tax.js")).toContain("rate + 1");
+  const pi = await world.local();
+  const { results } = await pi.delegate(JSON.parse(examples("json recipe")[1]));
+  expect(results).toMatchObject(
+    ["kept", "applied", "kept"].map((state) => ({ status: "completed", changes: { state } })),
+  );
+  expect(read(world, "tax.js")).toContain(fixes.rewrite);
+
+  await pi.command("/subagents undo worker-2");
+  await pi.command("/subagents apply worker-3");
+  expect(read(world, "tax.js")).toContain(fixes.history);
 });
 
 test("a typed survey of many files", async ({ world }) => {
@@ -49,7 +51,7 @@ test("a typed survey of many files", async ({ world }) => {
     return tool("submit", { risk: last.text.includes("f17") ? "high" : "low", reason: "it is so" });
   };
   const { text } = await (await world.local({ args: ["--tools", "+codemode"] })).call("codemode", {
-    code: survey,
+    code: examples("js recipe")[0],
   });
   expect(text).toMatch(/src\/f17\.js: it is so.*src\/f13\.js.*content refused/s);
   expect([text.includes("f12"), world.childRequests.length]).toEqual([false, 12]);

@@ -15,7 +15,7 @@ test("help has a line for each command, and like the overview names the product 
   expect(help.match(/(?<=^- \/subagents )\w+/gm)).toEqual(names);
   expect(await pi.command("/subagents help run")).toMatch(/Options: .*--max-cost-usd.*--setup/);
   for (const text of [help, await pi.command("/subagents")])
-    expect(text).toMatch(/^pi-delegate .*\/subagents run scout .*README\.md/s);
+    expect(text).toMatch(/^pi-delegate .*\/subagents run scout .*docs\/README\.md/s);
 });
 
 test("options and several ids are done as asked, and a stray word stops the command", async ({

@@ -6,7 +6,7 @@ import { getAgentDir } from "@earendil-works/pi-coding-agent";
 
 export const PACKAGE_DIR = resolve(import.meta.dirname, "../../..");
 export const BUILT_IN_ROLES = join(PACKAGE_DIR, "agents", "agents.yaml");
-export const MANUAL = join(PACKAGE_DIR, "README.md");
+export const MANUAL = join(PACKAGE_DIR, "docs", "README.md");
 
 export function configDir(): string {
   return join(dirname(resolve(getAgentDir())), "piex-dev", "subagent");
