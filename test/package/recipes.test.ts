@@ -9,7 +9,7 @@ test("land a checked change", async ({ world }) => {
   const [checkedChange, , ...untested] = examples("json recipe");
   openShop(world);
   world.child = (request) => (isReview(request) ? "PASS" : shopWorker(request));
-  const { results } = await (await world.start()).delegate(JSON.parse(checkedChange));
+  const { results } = await (await world.local()).delegate(JSON.parse(checkedChange));
   expect(results).toMatchObject(
     [1, 2].map((attempts) => ({
       status: "completed",
