@@ -28,8 +28,7 @@ test.concurrent.for(SCENARIOS.map((scenario) => [titleOf(scenario), scenario]))(
     }
 
     if (formation === "race") {
-      // After a crash, a race may be left without a winner.
-      expect.soft(crash ? [0, 1] : [1], "a race lands once").toContain(landed.length);
+      expect.soft(landed, "a race lands once").toHaveLength(1);
     } else {
       const lost = tasks.filter((task) => hasCompleted(task) && !task.hasLanded);
       expect.soft(names(lost), "completed work lands").toEqual([]);
@@ -43,8 +42,8 @@ test.concurrent.for(SCENARIOS.map((scenario) => [titleOf(scenario), scenario]))(
       const unchecked = failing.filter(({ hasLanded }) => hasLanded);
       expect.soft(names(unchecked), "a failed check never lands").toEqual([]);
     }
-    if (check === "none" && formation !== "race" && !crash) {
-      expect.soft(names(landed), "undisturbed, all work lands").toEqual(names(tasks));
+    if (check === "none" && formation !== "race") {
+      expect.soft(names(landed), "unchecked, all work lands").toEqual(names(tasks));
     }
   },
 );

@@ -160,6 +160,11 @@ export async function play(world, scenario) {
     release.open();
     await sent();
   }
+  if (crash) {
+    await until(async () => !/ running[ :]/.test(await list()));
+    await pi.idle();
+    await pi.call("subagents", { action: "resume", target: "job-1", background: false });
+  }
   await until(nothingRuns);
 
   // A result is pushed a moment after its run has ended. If one never comes, the invariant names it.

@@ -17,7 +17,7 @@ const DIMENSIONS = {
   question: [false, true],
   /** At the end, each run gets one more round. */
   followUp: [false, true],
-  /** pi is killed in the middle of the call, and its session is resumed. */
+  /** pi is killed in the middle of the call, and its session and its job are resumed. */
   crash: [false, true],
 };
 
