@@ -77,7 +77,8 @@ function shellCalled(name, root) {
 test.for(["dash", "bash", "busybox"])(
   "%s runs each command as text in the tree, reports its own status, and leaves nothing",
   async (name, { side, skip }) => {
-    skip(!process.env.CI && spawnSync("sh", ["-c", `command -v ${name}`]).status !== 0);
+    const isRequired = process.env.CI && process.platform === "linux";
+    skip(!isRequired && spawnSync("sh", ["-c", `command -v ${name}`]).status !== 0);
     vi.stubEnv("A_KEY", "secret");
     const large = Buffer.alloc(5_000_000, "exit 0\n\0\xff", "latin1");
     writeFileSync(join(side.tree, "large"), large);
