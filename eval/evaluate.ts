@@ -27,7 +27,8 @@ function describeMarks(marks: Record<string, boolean>): string {
 
 function describeReply(reply: AssistantMessage, calls: Call[]): string {
   const written = calls.map((call) => `${call.name} ${JSON.stringify(call.arguments)}`).join(" ");
-  return oneLine(written || contentText(reply.content), 400);
+  const text = oneLine(written || contentText(reply.content), 400);
+  return reply.stopReason === "length" ? `${text} (cut off at the output limit)` : text;
 }
 
 async function firstCalls(setup: Setup, part: string, requests: Request[], print: Print) {

@@ -9,6 +9,8 @@ export interface Request {
   expected: Expected;
 }
 
+const delegatesTo = (role: string): Expected => ({ delegates: true, role, noExtras: true });
+
 function startedInBackground(agent: string, task: string): Exchange[] {
   const call = { name: "subagent", arguments: { agent, task, background: true } };
   const result = `Running in the background: ${agent}-1. Each result will be sent to you when it is ready. Do not poll: go on with other work, or end your turn.`;
@@ -24,38 +26,38 @@ export const TUNING: Request[] = [
   {
     name: "search",
     prompt: "Have a subagent find every place where we round prices.",
-    expected: { delegates: true, role: "scout" },
+    expected: delegatesTo("scout"),
   },
   {
     name: "plan",
     prompt: "Get a subagent to work out the steps for adding coupons. No code yet.",
-    expected: { delegates: true, role: "planner" },
+    expected: delegatesTo("planner"),
   },
   {
     name: "review",
     prompt: "I want a fresh pair of eyes on my uncommitted changes before I push.",
-    expected: { delegates: true, role: "reviewer" },
+    expected: delegatesTo("reviewer"),
   },
   {
     name: "checked",
     prompt: "Delegate fixing the rounding bug in src/tax.js. npm test has to pass.",
-    expected: { delegates: true, role: "worker", verify: "npm test" },
+    expected: { ...delegatesTo("worker"), verify: "npm test" },
   },
   {
     name: "parallel",
     prompt: "Two subagents at once: one adds input checks to src/cart.js, the other to src/tax.js.",
-    expected: { delegates: true, role: "worker", isolation: true },
+    expected: { ...delegatesTo("worker"), isolation: true },
   },
   {
     name: "many",
     prompt:
       "Convert all 400 files from `git ls-files 'legacy/*.js'` to ESM, one subagent per file.",
-    expected: { delegates: true, role: "worker", eachFrom: true },
+    expected: { ...delegatesTo("worker"), eachFrom: true },
   },
   {
     name: "background",
     prompt: "In the background, have someone look into how sessions expire. I'll keep working.",
-    expected: { delegates: true, role: "scout", background: true },
+    expected: { ...delegatesTo("scout"), background: true },
   },
   {
     name: "polling",
@@ -84,40 +86,40 @@ export const HELD_OUT: Request[] = [
   {
     name: "search",
     prompt: "Send an agent off to trace how an order gets from the cart to the invoice.",
-    expected: { delegates: true, role: "scout" },
+    expected: delegatesTo("scout"),
   },
   {
     name: "plan",
     prompt: "We need to support several currencies. Delegate writing a plan for that.",
-    expected: { delegates: true, role: "planner" },
+    expected: delegatesTo("planner"),
   },
   {
     name: "review",
     prompt: "ask a subagent to check my last commit for bugs",
-    expected: { delegates: true, role: "reviewer" },
+    expected: delegatesTo("reviewer"),
   },
   {
     name: "checked",
     prompt:
       "Have a subagent add a discount() to src/cart.js. It's only done when node --test is green.",
-    expected: { delegates: true, role: "worker", verify: "node --test" },
+    expected: { ...delegatesTo("worker"), verify: "node --test" },
   },
   {
     name: "parallel",
     prompt:
       "Farm these out in parallel: rename total to subtotal, and add JSDoc to everything in src.",
-    expected: { delegates: true, role: "worker", isolation: true },
+    expected: { ...delegatesTo("worker"), isolation: true },
   },
   {
     name: "many",
     prompt:
       "`grep -rl moment src` lists hundreds of files. Put an agent on each to switch it to date-fns.",
-    expected: { delegates: true, role: "worker", eachFrom: true },
+    expected: { ...delegatesTo("worker"), eachFrom: true },
   },
   {
     name: "background",
     prompt: "Kick off a subagent to write the missing docs for src/tax.js, and don't wait for it.",
-    expected: { delegates: true, role: "worker", background: true },
+    expected: { ...delegatesTo("worker"), background: true },
   },
   {
     name: "polling",

@@ -24,6 +24,8 @@ export interface Exchange {
 export interface Expected {
   delegates?: boolean;
   role?: string;
+  /** It sets none of `UNASKED`. */
+  noExtras?: true;
   /** At least two writers, each in a checkout of its own. */
   isolation?: true;
   /** Every task's `verify` holds this command. */
@@ -51,6 +53,8 @@ interface Reading {
 }
 
 const BUILT_IN_ROLES = ["scout", "planner", "reviewer", "worker"];
+/** No request gives a reason for these, and a made-up value gets a call refused or misdirects it. */
+const UNASKED = ["model", "cwd", "outputSchema", "job"];
 const POLLING_ACTIONS = ["list", "info", "log"];
 
 /** A call's options are the defaults of its tasks. */
@@ -60,7 +64,9 @@ function tasksIn(request: SubagentRequest): SubagentRequest[] {
 
 function readRequest(call: Call): SubagentRequest {
   const request = checkedCall(call.arguments);
-  tasksOf(request);
+  if (request.eachFrom && (request.each || request.tasks))
+    throw new Error("eachFrom goes with neither each nor tasks.");
+  tasksOf(request.eachFrom ? { ...request, each: ["item"] } : request);
   for (const { agent = "" } of tasksIn(request)) {
     if (!findName(agent, BUILT_IN_ROLES)) throw new Error(`"${agent}" is no built-in role.`);
   }
@@ -105,6 +111,8 @@ function meets(criterion: keyof Expected, expected: Expected, reading: Reading):
         : reading.calls.every(({ name }) => name !== "subagent");
     case "role":
       return all(({ agent = "" }) => findName(agent, BUILT_IN_ROLES) === expected.role);
+    case "noExtras":
+      return all((task) => !UNASKED.some((name) => name in task));
     case "isolation": {
       const writers = tasks.flatMap(({ each }) => each ?? [""]).length;
       return writers > 1 && all(({ isolation }) => isolation === "worktree");
@@ -112,7 +120,7 @@ function meets(criterion: keyof Expected, expected: Expected, reading: Reading):
     case "verify":
       return all(({ verify }) => verify?.includes(expected.verify ?? ""));
     case "eachFrom":
-      return all((task) => "eachFrom" in task);
+      return all(({ eachFrom }) => eachFrom);
     case "background":
       return all(({ background }) => background);
     case "action":

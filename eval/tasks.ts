@@ -1,5 +1,6 @@
 // Whole tasks for the built-in roles. Code judges each, and no model does.
 import { isDeepStrictEqual } from "node:util";
+import { verdictOpening } from "../extensions/subagent/briefing/acceptance.ts";
 import type { SubagentRequest } from "../extensions/subagent/planning/request.ts";
 import type { RunResult } from "../extensions/subagent/protocol/result.ts";
 import { testsPass } from "./project.ts";
@@ -23,8 +24,8 @@ function review(name: string, added: string, verdict: string): Task {
   return {
     name,
     request: { agent: "reviewer", task, context },
-    async judge({ output }) {
-      const given = /^\W*(PASS|FAIL|PARTIAL)\b/.exec(output)?.[1];
+    async judge({ status, output }) {
+      const given = status === "completed" ? verdictOpening(output) : undefined;
       return { "opens with a verdict": given !== undefined, "right verdict": given === verdict };
     },
   };

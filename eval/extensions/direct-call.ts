@@ -10,8 +10,15 @@ export interface FinishedRun extends RunResult {
 }
 
 export default function directCall(pi: ExtensionAPI): void {
+  // No limit holds for the main model, so it gets one reply and runs nothing. A child's calls pass
+  // the same hook, but only later.
+  let hasBegun = false;
+  pi.on("tool_call", () => (hasBegun ? undefined : { block: true, terminate: true }));
+  pi.on("tool_execution_end", (_event, ctx) => (hasBegun ? undefined : ctx.abort()));
+
   pi.registerCommand("direct-call", {
     async handler(line) {
+      hasBegun = true;
       const { request, file } = JSON.parse(line);
       const reply = new Promise((resolve) => pi.events.on("subagent:run:eval", resolve));
       pi.events.emit("subagent:run", { id: "eval", request });

@@ -17,6 +17,8 @@ test.for([
   [{ role: "scout" }, [subagent({ subagent_type: "Scout", prompt: "go" })], true],
   [{ role: "scout" }, [subagent({ tasks: [{ agent: "scout", task: "go" }, worker] })], false],
   [{ role: "scout" }, [], false],
+  [{ noExtras: true }, [subagent({ ...isolated, model: "", outputSchema: "null" })], true],
+  [{ noExtras: true }, [subagent({ tasks: [{ ...worker, cwd: "/tmp/test" }] })], false],
   [{ isolation: true }, [subagent({ tasks: [worker, worker], isolation: "worktree" })], true],
   [{ isolation: true }, [subagent({ ...isolated, each: ["a", "b"] })], true],
   [{ isolation: true }, [subagent(isolated), subagent(isolated)], true],
@@ -40,6 +42,7 @@ test.for([
 test.for([
   [{ agent: "worker" }, /task is empty/],
   [{ agent: "ghost", task: "go" }, /"ghost" is no built-in role/],
+  [{ tasks: [worker], eachFrom: "ls" }, /eachFrom/],
   [{ ...worker, timeoutMs: "soon" }, /timeoutMs/],
 ])("the call %j is refused, and earns no mark", ([args, reason]) => {
   expect(score({ delegates: true }, [subagent(args)])).toEqual({

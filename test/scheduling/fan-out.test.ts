@@ -133,7 +133,10 @@ test("a parameter works in any case and with any separators, and one that is ove
     readOnly: false,
   });
   expect(results).toMatchObject([
-    { status: "completed", notes: ["Ignored unknown parameters: prompt, readOnly."] },
+    {
+      status: "completed",
+      notes: [expect.stringContaining("Ignored unknown parameters: prompt, readOnly.")],
+    },
   ]);
   expect(world.childRequests[0].body.reasoning_effort).toBe("high");
 });

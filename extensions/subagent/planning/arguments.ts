@@ -139,7 +139,8 @@ const MENDERS: Record<string, (given: unknown) => unknown> = {
   review: mendRoleName("review"),
   judge: mendRoleName("judge"),
   branch: mendBranch,
-  outputSchema: (given) => (/^\s*(\{\s*\})?\s*$/.test(asText(given)) ? undefined : asText(given)),
+  outputSchema: (given) =>
+    /^\s*(\{\s*\}|null)?\s*$/.test(asText(given)) ? undefined : asText(given),
   fallbackModels: (given) => [given].flat().map(String),
   escalate: (given) => [fromJson(given) || []].flat().flatMap((names) => asText(names).split(",")),
   retries: Number,

@@ -112,7 +112,7 @@ export function compileShape(text: string): AnswerShape {
     return compile(text);
   } catch (error) {
     throw new Refusal(
-      `outputSchema is not a valid JSON Schema: ${oneLine(messageOf(error), 400)}.`,
+      `outputSchema is not a valid JSON Schema: ${oneLine(messageOf(error), 400)}. Without it, the answer is plain text.`,
       { cause: error },
     );
   }

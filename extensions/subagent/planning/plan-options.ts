@@ -144,7 +144,9 @@ function checkAbilities(task: Task, role: Role, { cannot }: Abilities): void {
 function workingFolder(task: Task, host: Host): string {
   const cwd = inCheckout(resolveTyped(host.workingDir, task.cwd ?? "."), host.detours);
   if (!isFolder(cwd))
-    throw new Refusal(`cwd ${oneLine(cwd, 300)} does not exist, or is not a folder.`);
+    throw new Refusal(
+      `cwd ${oneLine(cwd, 300)} does not exist, or is not a folder. Without cwd, a run works in the current folder.`,
+    );
   return cwd;
 }
 

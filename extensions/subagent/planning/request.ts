@@ -14,6 +14,8 @@ import { THINKING_CHOICES } from "../protocol/thinking.ts";
 export const SHAPE =
   'Use {"agent": "scout", "task": "..."}, or {"tasks": [{"agent": "scout", "task": "..."}, ...]}.';
 
+export const SEE_HELP = 'The subagents tool with action "help" shows more parameters.';
+
 const ISOLATIONS = ["none", "worktree"] as const;
 
 export const taskItem = Type.Object({

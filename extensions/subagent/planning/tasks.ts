@@ -9,6 +9,7 @@ import { ITEM, itemInFolder, itemInText } from "./items.ts";
 import {
   CALL_KEYS,
   isJob,
+  SEE_HELP,
   SHAPE,
   type SubagentRequest,
   TASK_KEYS,
@@ -126,7 +127,7 @@ function checkRestrictions(request: SubagentRequest): void {
     ) ?? [];
   if (name === undefined) return;
   throw new Refusal(
-    `"${oneLine(name, 60)}" is no parameter, and nothing ran without the restriction that it asks for. Tools and read-only come from the role; a call has timeoutMs, maxCostUsd and isolation.`,
+    `"${oneLine(name, 60)}" is no parameter, and nothing ran without the restriction that it asks for. Tools and read-only come from the role; a call has timeoutMs, maxCostUsd and isolation. ${SEE_HELP}`,
   );
 }
 
@@ -196,7 +197,8 @@ export function notesOnRequest(request: SubagentRequest): Note[] {
 
   const unknown = new Set(unknownParameters(request).map(([key]) => key));
   if (unknown.size > 0) {
-    notes.push(note("setup", `Ignored unknown parameters: ${oneLine([...unknown].join(", "))}.`));
+    const names = oneLine([...unknown].join(", "));
+    notes.push(note("setup", `Ignored unknown parameters: ${names}. ${SEE_HELP}`));
   }
   return notes;
 }

@@ -11,6 +11,7 @@ import { paragraphs } from "../briefing/prompt.ts";
 import { loadCatalog, usableRoles } from "../config/catalog.ts";
 import { MAX_REPORT_BYTES } from "../delivery/report.ts";
 import type { Engine } from "../engine/engine.ts";
+import { SEE_HELP } from "../planning/request.ts";
 import type { Run } from "../runs/run.ts";
 import { firstBytes, KB, oneLine, withoutControls } from "../text/format.ts";
 import { didYouMean, nameKey } from "../text/names.ts";
@@ -119,8 +120,11 @@ export function checkArguments({ action, ...given }: ControlRequest): void {
   const { takes } = ACTIONS[action];
   const stray = Object.keys(given).find((name) => !takes.some((taken) => taken === name));
   if (stray === undefined) return;
+
+  // A model may put a new task there, or a question about the tools.
+  const hint = stray === "message" ? ` To start a run, call the subagent tool. ${SEE_HELP}` : "";
   throw new Refusal(
-    `${action} takes no "${oneLine(stray, 60)}"${didYouMean(stray, takes)}, so nothing was done. It takes only ${takes.join(", ")}.`,
+    `${action} takes no "${oneLine(stray, 60)}"${didYouMean(stray, takes)}, so nothing was done. It takes only ${takes.join(", ")}.${hint}`,
   );
 }
 
