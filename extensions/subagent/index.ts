@@ -98,7 +98,11 @@ function registerTools(pi: ExtensionAPI, session: Session): void {
 function registerControls(pi: ExtensionAPI, session: Session): void {
   const runCommand = async (line: string, ctx: ExtensionContext): Promise<void> => {
     session.host.attach(ctx);
-    const { runtime, engine } = await session.load();
+    const { runtime, engine } = await session.load().catch((error) => {
+      // pi prints the error and exits with 0, so a job that never ran would pass in CI.
+      if (!ctx.hasUI) process.exitCode ||= 1;
+      throw error;
+    });
     await runtime.runCommand(engine, line);
   };
 

@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, symlinkSync } from "node:fs";
+import { cpSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, gate, statuses, test, until } from "../harness.ts";
 import { ROOT } from "../rig/world.ts";
@@ -10,6 +10,24 @@ const reloads = (world) =>
     `pi.registerCommand("again", { handler: (_line, ctx) => ctx.reload() });
     pi.registerCommand("twice", { handler: (_line, ctx) => Promise.all([ctx.reload(), ctx.reload()]) });`,
   );
+
+function installCopy(world) {
+  const installed = join(world.root, "installed");
+  for (const name of ["extensions", "agents", "package.json"])
+    cpSync(join(ROOT, name), join(installed, name), { recursive: true });
+  symlinkSync(join(ROOT, "node_modules"), join(installed, "node_modules"));
+  return installed;
+}
+
+test("a job that a broken install cannot start does not pass in a script", async ({ world }) => {
+  const installed = installCopy(world);
+  rmSync(join(installed, "extensions/subagent/runtime.ts"));
+  const args = ["-e", installed, "-p", "/subagents job port.yaml"];
+  expect(await world.run({ bare: true, args })).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining("runtime.ts"),
+  });
+});
 
 test("two reloads that overlap leave one true result", async ({ world }) => {
   const answer = gate();
@@ -28,10 +46,7 @@ test("two reloads that overlap leave one true result", async ({ world }) => {
 test("after an update, one version serves at a time, in the parent and in its children", async ({
   world,
 }) => {
-  const installed = join(world.root, "installed");
-  for (const name of ["extensions", "agents", "package.json"])
-    cpSync(join(ROOT, name), join(installed, name), { recursive: true });
-  symlinkSync(join(ROOT, "node_modules"), join(installed, "node_modules"));
+  const installed = installCopy(world);
   const update = (file, from, to) => {
     const path = join(installed, "extensions/subagent", file);
     expect(readFileSync(path, "utf8")).toContain(from);

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { execa } from "execa";
+import { projectJobsDir, unfinishedDir } from "../../extensions/subagent/config/paths.ts";
 import {
   bash,
   calling,
@@ -328,17 +329,24 @@ test("runs are stopped when a reload does not bring the extension back", async (
   await expectNoChildren(world);
 });
 
-test("an owed folder that cannot be read is named, and runs go on", async ({ world }) => {
+test("a folder of owed results or of jobs that cannot be read is named, and runs go on", async ({
+  world,
+}) => {
   const first = await world.local({ session: true });
   const [{ transcriptPath }] = (await first.delegate({ agent: "planner", task: "go" })).results;
+  // While a local pi runs, this process has the world's home.
+  const unfinished = unfinishedDir(projectJobsDir(world.project));
+  expect(unfinished).toContain(world.home);
   await first.quit();
   const owed = join(transcriptPath, "../../owed");
   rmSync(owed, { recursive: true });
   world.write(owed, "no folder");
+  world.write(unfinished, "no folder");
 
   const pi = await world.local({ session: true, args: ["-c"] });
   expect((await pi.control("send", "planner-1", "more")).text).toMatch(
     /completed.*could not be saved to disk/s,
   );
   expect(pi.notices().join()).toContain("owed cannot be read");
+  expect(pi.notices().join()).toContain("unfinished cannot be read");
 });

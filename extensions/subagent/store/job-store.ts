@@ -6,7 +6,7 @@ import { devNull } from "node:os";
 import { basename, dirname, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import type { z } from "zod";
-import { namesIn, unfinishedDir } from "../config/paths.ts";
+import { unfinishedDir } from "../config/paths.ts";
 import { Failure } from "../util/errors.ts";
 import { type JobProgress, progressSchema, type StoredJob, storedJobSchema } from "./job.ts";
 import { type JobTurn, latestTurn, takeTurn } from "./job-turns.ts";
@@ -34,6 +34,8 @@ export class JobStore {
     private readonly projectDir: string | undefined,
     /** Where new jobs go. It differs from the project's folder if the session does not last. */
     private readonly dirForNew: () => string,
+    /** The names in a folder. One that cannot be read is reported, and has none. */
+    private readonly list: (folder: string) => string[],
   ) {}
 
   /** Makes the folder of a new job. Its name is the job's id. */
@@ -63,7 +65,7 @@ export class JobStore {
 
   /** Newest first. */
   ids(): string[] {
-    const stored = this.projectDir ? namesIn(this.projectDir) : [];
+    const stored = this.projectDir ? this.list(this.projectDir) : [];
     return [...new Set([...this.own.keys(), ...stored])]
       .filter((id) => JOB_ID.test(id))
       .sort((a, b) => numberOf(b) - numberOf(a));
@@ -121,7 +123,7 @@ export class JobStore {
 
   /** Oldest first. */
   unfinished(): string[] {
-    const marked = this.projectDir ? namesIn(unfinishedDir(this.projectDir)) : [];
+    const marked = this.projectDir ? this.list(unfinishedDir(this.projectDir)) : [];
     return marked.sort((a, b) => numberOf(a) - numberOf(b));
   }
 

@@ -49,7 +49,11 @@ export class Store {
     projectJobs: string | undefined,
   ) {
     this.markers = root ? new OwedMarkers(root, (folder) => this.list(folder)) : undefined;
-    this.jobs = new JobStore(projectJobs, () => (root && projectJobs) || join(this.dir, "jobs"));
+    this.jobs = new JobStore(
+      projectJobs,
+      () => (root && projectJobs) || join(this.dir, "jobs"),
+      (folder) => this.list(folder),
+    );
   }
 
   /** Where this session's new runs go. */
@@ -277,7 +281,7 @@ export class Store {
     } catch (error) {
       const { code } = error as NodeJS.ErrnoException;
       this.problems.add(
-        `The folder ${folder} cannot be read (${code}), so results stored there are not delivered.`,
+        `The folder ${folder} cannot be read (${code}), so what is stored there is left out.`,
       );
       return [];
     }
