@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
@@ -14,10 +14,12 @@ import { chooseProtection } from "../../extensions/subagent/planning/acceptance.
 const root = realpathSync(mkdtempSync(join(tmpdir(), "protect-")));
 for (const folder of [".git", "pkg"]) mkdirSync(join(root, folder));
 writeFileSync(join(root, ".git/HEAD"), "");
+symlinkSync(root, `${root} link`);
+afterAll(() => rmSync(`${root} link`));
 afterAll(() => rmSync(root, { recursive: true }));
 
 function isProtected(patterns, path, cwd = ".", ignoreCase = false) {
-  const context = { host: { workingDir: root } };
+  const context = { host: { workingDir: root, detours: [{ real: "/outer/project", copy: root }] } };
   const lists = chooseProtection({ protect: patterns }, {}, join(root, cwd), context);
   return protectedAmong([{ name: rawName(path) }], lists, root, ignoreCase).length === 1;
 }
@@ -30,6 +32,8 @@ test.for([
   [["test/*", "!test/mine.ts"], "test/other.ts", true],
   [["./a.ts"], "a.ts", true],
   [[`${root}/src/a.ts`], "src/a.ts", true],
+  [[`${root}\\ link/src/`], "src/a.ts", true],
+  [["/outer/project/src/"], "src/a.ts", true],
   [["\\[id\\].ts"], "pages/[id].ts", true],
   [["caf\u00e9/"], "cafe\u0301/a", true],
   [["*"], "...", true],

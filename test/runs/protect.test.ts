@@ -62,10 +62,10 @@ test("a merge does not follow a file into a protected folder", async ({ world })
     }
     return worksInSteps(request);
   };
-  const { results } = await (await local(world)).delegate(
-    worker(edit("line 1", "mine"), { retries: 0 }),
-  );
+  const pi = await local(world);
+  const { results } = await pi.delegate(worker(edit("line 1", "mine"), { retries: 0 }));
   expect(results[0].error).toContain("protected: test/a.txt");
+  expect((await pi.control("apply", "worker-1")).text).toContain("the protected test/a.txt");
   expect(read(world, "test/a.txt")).toBe(LINES);
 });
 

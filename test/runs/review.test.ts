@@ -165,6 +165,23 @@ test("work that a crash left unapproved stays held back", async ({ world }) => {
   expect(read(world, "a")).toBe("");
 });
 
+test("resume does not take an answer whose changes were undone for done", async ({ world }) => {
+  repository(world);
+  let verdict = "Hard to say.";
+  world.child = (request) => {
+    if (isReview(request)) return verdict;
+    return request.last.role === "tool" ? "Done." : bash("touch made");
+  };
+  const pi = await world.start();
+  await pi.delegate(reviewed("Make {item}", { each: ["it"] }));
+  await pi.command("/subagents apply worker-1");
+  await pi.control("undo", "worker-1");
+
+  verdict = "PASS";
+  expect(statuses(await pi.control("resume", "job-1"))).toEqual(["completed"]);
+  expect(read(world, "made")).toBe("");
+});
+
 test("a job on a branch keeps its conditions through an escalation and a resume", async ({
   world,
 }) => {

@@ -93,3 +93,11 @@ test("under any order of events, the first reason to stop wins and an ending is 
   fc.assert(property, RUNS);
   expect([...endings].sort()).toEqual(ENDINGS.toSorted());
 });
+
+test("an answer stays handed in until its run has ended as completed", () => {
+  const record = { status: "running", isHandedIn: true, notes: [], toolCalls: [], children: [] };
+  const outcome = { kind: "answer", text: "Done." };
+  const decided = advance(initialState(record), { type: "outcome", outcome });
+  expect(decided.record.isHandedIn).toBe(true);
+  expect(advance(decided, { type: "end", at: 1 }).record.isHandedIn).toBeUndefined();
+});

@@ -314,6 +314,34 @@ test("the steps of a chain see changes that are kept for review, and apply bring
   expect([read(world, "b.txt"), read(world, "cache")]).toEqual(["one\ntwo\n", undefined]);
 });
 
+test("changes that a follow-up is at work on, or has broken, do not come along unsaid", async ({
+  world,
+}) => {
+  repository(world);
+  const hold = gate();
+  tasksAreCommands(world);
+  const pi = await local(world);
+  const first = isolated("touch one", { apply: false, verify: "! test -e broken", retries: 0 });
+  await pi.delegate({ chain: true, tasks: [first, isolated("touch two")] });
+
+  tasksAreCommands(world, () => hold);
+  await pi.call("subagents", {
+    action: "send",
+    target: "worker-1",
+    message: "touch broken",
+    background: true,
+  });
+  expect((await pi.control("apply", "worker-2")).text).toContain("worker-1, which is still");
+  hold.open();
+  await pi.control("wait", "worker-1");
+
+  expect((await pi.control("apply", "job-1")).text).toContain(
+    "one that did not: worker-1, worker-2",
+  );
+  expect(read(world, "broken")).toBeUndefined();
+  expect((await pi.control("apply", "worker-2")).text).toContain("have not passed their check");
+});
+
 test("a step of a chain still builds on the one before after that has had a follow-up", async ({
   world,
 }) => {

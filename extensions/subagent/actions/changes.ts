@@ -27,7 +27,7 @@ import {
   type Targets,
   withThoseBelow,
 } from "./find-changes.ts";
-import { overrule } from "./held-back.ts";
+import { overrule, refuseIfHeldBack } from "./held-back.ts";
 
 const MAX_SHOWN_PATCH_BYTES = 4 * MB;
 
@@ -52,6 +52,24 @@ function roundsOf({ supervisor: { registry } }: Engine, sets: ChangeSet[]): Run[
     .map(({ record }) => registry.rounds(record.id))
     .filter((rounds) => rounds.some(({ changeSetName }) => names.has(changeSetName)))
     .flat();
+}
+
+/** A run can be reached by the name of its changes, or through those that build on them. */
+function checkAllEnded(engine: Engine, { id, sets }: Pick<FoundChanges, "id" | "sets">): void {
+  const { record } = roundsOf(engine, sets).find(({ live }) => live) ?? {};
+  if (!record) return;
+  throw new Refusal(
+    `The changes of ${id} need those of ${record.id}, which is still ${record.status}. Wait for it, or stop it first.`,
+  );
+}
+
+/** The checks that the rounds which made these sets did not pass. */
+function checksFailedBy(engine: Engine, sets: ChangeSet[]): string[] {
+  const names = new Set(namesOf(sets).map(wholeOf));
+  const commands = roundsOf(engine, sets).flatMap(({ changeSetName, record: { verify } }) =>
+    names.has(changeSetName) && verify?.passed === false ? verify.command : [],
+  );
+  return [...new Set(commands)];
 }
 
 /** `patch` is cut if it is large. The file in `paths` has all of it. */
@@ -142,7 +160,7 @@ export async function applyChanges(
   { paths = [], isUser = false }: ApplyOptions = {},
 ): Promise<string> {
   const found = permittedChanges(engine, targets, "applied");
-  const { id, failedChecks } = found;
+  const { id } = found;
   const isChosen = paths.length > 0 ? filesAt(engine, found, paths) : () => true;
   const isWanted = (set: ChangeSet): boolean =>
     set.state !== "applied" && (paths.length === 0 || narrowed(set, isChosen).files.length > 0);
@@ -158,10 +176,13 @@ export async function applyChanges(
   }
 
   const sets = withThoseBelow(own).filter(isWanted);
+  checkAllEnded(engine, { id, sets });
   const chosen = sets.map((set) => narrowed(set, isChosen));
   const overruled = overrule(id, chosen, isUser);
+  const failedChecks = checksFailedBy(engine, sets);
+  const checkMerged = isUser ? undefined : refuseIfHeldBack;
   const landed = await atEachDestination(engine, { id, sets }, "applied", (destination, group) =>
-    landSets(destination, group, "applied", isChosen),
+    landSets(destination, group, "applied", { isChosen, checkMerged }),
   );
 
   const ownNames = new Set(namesOf(own).map(wholeOf));

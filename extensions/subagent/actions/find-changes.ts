@@ -7,7 +7,13 @@ import type { Engine } from "../engine/engine.ts";
 import { rawName, shownName } from "../git/git.ts";
 import { coveredBy } from "../git/repository.ts";
 import type { Job } from "../jobs/job.ts";
-import { type ChangeSet, keptSetsOf, setsOfRound, wholeOf } from "../landing/change-store.ts";
+import {
+  type ChangeSet,
+  keptSetsOf,
+  runIdOf,
+  setsOfRound,
+  wholeOf,
+} from "../landing/change-store.ts";
 import { objectionToLanding } from "../protocol/permissions.ts";
 import type { Run } from "../runs/run.ts";
 import { listSome, messageOf, oneLine } from "../text/format.ts";
@@ -26,8 +32,6 @@ export interface FoundChanges {
   id: string;
   /** The change sets of all rounds, oldest first. */
   sets: ChangeSet[];
-  /** The checks that latest rounds did not pass. */
-  failedChecks: string[];
   /** Sentences on what was left out. */
   remarks: string[];
 }
@@ -45,7 +49,7 @@ function setsOf({ supervisor }: Engine, run: Run): ChangeSet[] {
 }
 
 function changesOfRun(engine: Engine, run: Run): FoundChanges {
-  const { id, status, changes, verify } = run.record;
+  const { id, status, changes } = run.record;
   if (run.live) throw new Refusal(`${id} is still ${status}. Wait for it, or stop it first.`);
 
   const sets = setsOf(engine, run);
@@ -53,8 +57,7 @@ function changesOfRun(engine: Engine, run: Run): FoundChanges {
     changes?.state === "discarded"
       ? `The changes of ${id} were discarded.`
       : `${id} has no recorded changes.`;
-  const failedChecks = verify?.passed === false ? [verify.command] : [];
-  return { id, sets, failedChecks, remarks: sets.length > 0 ? [] : [lack] };
+  return { id, sets, remarks: sets.length > 0 ? [] : [lack] };
 }
 
 /** A job's result is what has landed, and what its completed tasks or its winner have kept. */
@@ -65,27 +68,38 @@ function changesOfJob(engine: Engine, job: Job, outcome?: Outcome): FoundChanges
   const isResult = ({ record }: Run): boolean =>
     record.status === "completed" && (!request.race || record.id === winner);
 
+  const runs = job.runs().map((run) => ({ run, all: setsOf(engine, run) }));
+  // `apply` would bring these along with whatever builds on them.
+  const unfit = new Set(
+    runs
+      .flatMap(({ run, all }) => (isResult(run) ? [] : all))
+      .flatMap(({ name, state }) => (state === "kept" ? runIdOf(name) : [])),
+  );
+  const isFit = (run: Run, { builtOn }: ChangeSet): boolean =>
+    isResult(run) && keptSetsOf(builtOn.filter((name) => unfit.has(runIdOf(name)))).length === 0;
+
   const leftOut: string[] = [];
-  const sets = job.runs().flatMap((run) => {
-    const all = setsOf(engine, run);
-    const taken = all.filter(({ state }) => takesAll || isResult(run) || state === "applied");
+  const sets = runs.flatMap(({ run, all }) => {
+    const taken = all.filter((set) => takesAll || set.state === "applied" || isFit(run, set));
     if (taken.length < all.length) leftOut.push(run.record.id);
     return taken;
   });
 
-  const why = request.race ? "did not win" : "did not complete";
+  const hasFollowers = runs.some(({ run }) => isResult(run) && leftOut.includes(run.record.id));
+  const followers = hasFollowers ? ", or build on one that did not" : "";
+  const why = request.race ? "did not win" : `did not complete${followers}`;
   const remarks =
     leftOut.length > 0
       ? [`Left out, as they ${why}: ${listSome(leftOut, 10)}. Each can be named by its own id.`]
       : [];
   if (sets.length === 0)
     remarks.unshift(`${id} has no changes${leftOut.length > 0 ? " to take" : ""}.`);
-  return { id, sets, failedChecks: [], remarks };
+  return { id, sets, remarks };
 }
 
 function changesOf(engine: Engine, target: string | undefined, outcome?: Outcome): FoundChanges {
   const named = target?.includes("@") ? setsOfRound(target) : [];
-  if (target && named.length > 0) return { id: target, sets: named, failedChecks: [], remarks: [] };
+  if (target && named.length > 0) return { id: target, sets: named, remarks: [] };
   const job = jobNamed(engine, target);
   return job ? changesOfJob(engine, job, outcome) : changesOfRun(engine, findRun(engine, target));
 }
@@ -121,7 +135,6 @@ export function findChanges(engine: Engine, targets: Targets, outcome?: Outcome)
   return {
     id: listSome([...new Set(found.map(({ id }) => id))], 10),
     sets: sets.toSorted((one, other) => (one.storedAt ?? 0) - (other.storedAt ?? 0)),
-    failedChecks: [...new Set(found.flatMap(({ failedChecks }) => failedChecks))],
     remarks,
   };
 }

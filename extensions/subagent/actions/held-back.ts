@@ -11,3 +11,9 @@ export function overrule(id: string, sets: ChangeSet[], isUser: boolean): string
     `The changes of ${id} were not applied, as ${reasons}. Have the run mend them with send, or ask the user, who can land them with /subagents apply.`,
   );
 }
+
+/** A merge follows a file that was moved meanwhile, perhaps to where it is protected. */
+export function refuseIfHeldBack(merged: ChangeSet): void {
+  const reasons = heldBack(merged).join(", and ");
+  if (reasons) throw new Refusal(`once they are merged, ${reasons}`);
+}

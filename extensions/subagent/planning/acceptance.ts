@@ -1,10 +1,13 @@
 // What a run's changes must leave alone, and who has to approve them.
 
 import { realpathSync } from "node:fs";
-import { isAbsolute, relative } from "node:path";
-import { isWithin, repositoryAbove } from "../config/paths.ts";
+import { relative } from "node:path";
+import { isFolder, isWithin, repositoryAbove, resolveTyped } from "../config/paths.ts";
 import type { Role } from "../config/role.ts";
+import { foldersAbove } from "../git/repository.ts";
+import type { Detour } from "../protocol/child-config.ts";
 import type { Conditions, Protection } from "../protocol/conditions.ts";
+import { inCheckout } from "../protocol/detours.ts";
 import { canWrite, isReadOnly } from "../protocol/permissions.ts";
 import { Refusal } from "../util/errors.ts";
 import { ITEM, itemInPattern } from "./items.ts";
@@ -39,14 +42,21 @@ export function mustHoldBack(task: Task, role: Role, context: PlanningContext): 
   return true;
 }
 
+/** The root has other names too: through a link, as `/tmp` is on a Mac, or outside the caller's checkout. */
+function namesRoot(start: string, root: string, detours: Detour[]): boolean {
+  const folder = inCheckout(resolveTyped(root, start.replace(/\\(.)/g, "$1")), detours);
+  return isFolder(folder) && realpathSync(folder) === root;
+}
+
 /** People and models write paths as `./a` and `/project/a`, which would match nothing in a `.gitignore`. */
-function anchored(pattern: string, root: string): string {
+function anchored(pattern: string, root: string, detours: Detour[]): string {
   const [, negation = "", path = ""] = /^(!?)(.*)$/s.exec(pattern) ?? [];
-  if (path.startsWith("./")) return negation + path.slice(1);
-  if (isAbsolute(path) && path.startsWith(`${root}/`)) return negation + path.slice(root.length);
   if (path.split("/").includes(".."))
     throw new Refusal(`protect cannot follow ".." in ${path}. Name it from the repository's root.`);
-  return pattern;
+
+  const starts = /^[.~]?\//.test(path) ? foldersAbove(path) : [];
+  const start = starts.find((folder) => namesRoot(folder, root, detours));
+  return start ? `${negation}/${path.slice(start.length)}` : pattern;
 }
 
 export function chooseProtection(
@@ -66,7 +76,7 @@ export function chooseProtection(
     .map((folder) => (folder === root ? "" : `${relative(root, folder)}/`));
   const folders = [...new Set(inMind)].sort((one, other) => other.length - one.length);
   return lists.map((list) => ({
-    patterns: list.map((pattern) => anchored(pattern, root)),
+    patterns: list.map((pattern) => anchored(pattern, root, host.detours)),
     folders,
   }));
 }
@@ -74,11 +84,12 @@ export function chooseProtection(
 export function itemInProtection(
   { protect, cwd }: Pick<Plan, "protect" | "cwd">,
   item: string,
+  { host }: PlanningContext,
 ): Protection[] {
   const root = (protect.length > 0 && repositoryAbove(realpathSync(cwd))) || "";
   return protect.map(({ patterns, folders }) => ({
     patterns: patterns.map((pattern) =>
-      pattern.includes(ITEM) ? anchored(itemInPattern(pattern, item), root) : pattern,
+      pattern.includes(ITEM) ? anchored(itemInPattern(pattern, item), root, host.detours) : pattern,
     ),
     folders,
   }));

@@ -73,7 +73,7 @@ export async function planTasks(
     ];
     const plan = Object.freeze({
       ...options,
-      ...(task.item === undefined ? {} : withItem(options, task.item)),
+      ...(task.item === undefined ? {} : withItem(options, task.item, planning)),
       task,
       assignment: { task: task.task, context: task.context, item: task.unplacedItem },
       attachments: task.attachments ? attachments : [],
@@ -86,13 +86,13 @@ export async function planTasks(
   return plans;
 }
 
-function withItem(options: PlannedOptions, item: string): Partial<Plan> {
+function withItem(options: PlannedOptions, item: string, planning: PlanningContext): Partial<Plan> {
   const filled = (commands: readonly string[]): string[] =>
     commands.map((command) => itemInCommand(command, item));
   return {
     setup: filled(options.setup),
     verify: filled(options.verify),
-    protect: itemInProtection(options, item),
+    protect: itemInProtection(options, item, planning),
   };
 }
 

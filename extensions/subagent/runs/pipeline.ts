@@ -7,7 +7,7 @@ import { type Assignment, paragraphs } from "../briefing/prompt.ts";
 import type { Access } from "../checkout/access.ts";
 import type { Expected, ModelChoice, Order, Outcome } from "../drivers/driver.ts";
 import { modelName } from "../host/models.ts";
-import { type ChangeSet, keptSetsOf } from "../landing/change-store.ts";
+import { type ChangeSet, keptSetsOf, setsOfRound } from "../landing/change-store.ts";
 import { conditionsOf } from "../planning/acceptance.ts";
 import type { Plan } from "../planning/plan.ts";
 import { backgroundCeiling } from "../planning/tools.ts";
@@ -224,7 +224,7 @@ export class Pipeline {
 
       let objection = await firstObjection(submission);
       if (!objection && !run.decided.aborted) objection = await land(submission);
-      if (objection || run.verdict === "completed") run.amend({ isHandedIn: undefined });
+      if (objection) run.amend({ isHandedIn: undefined });
       return objection;
     } catch (error) {
       if (!isolated) throw error;
@@ -245,7 +245,8 @@ export class Pipeline {
     const { run, services } = this;
     const { isHandedIn, output: text } = run.record;
     if (!isHandedIn) return undefined;
-    if (conflictOf(work.workspace)) return void run.amend({ isHandedIn: undefined, output: "" });
+    if (conflictOf(work.workspace) || areChangesGone(this.earlier))
+      return void run.amend({ isHandedIn: undefined, output: "" });
 
     work.workspace.isolated?.takeUpEarlierRound();
     const withoutTask = { ...input, assignment: { task: "" }, isFirst: false };
@@ -300,6 +301,14 @@ export class Pipeline {
     run.apply({ type: "changes", changes, files });
     run.note(...notes);
   }
+}
+
+/** An answer does not stand without its changes, which the user may have undone or discarded since. */
+function areChangesGone(earlier: Run[]): boolean {
+  const last = earlier.findLast(({ record }) => record.changes);
+  if (!last) return false;
+  const sets = setsOfRound(last.changeSetName);
+  return sets.at(-1)?.name !== last.changeSetName || sets.some(({ state }) => state === "undone");
 }
 
 function workspaceRequest(

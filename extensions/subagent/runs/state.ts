@@ -17,6 +17,9 @@ const MAX_TOOL_CALLS = 50;
 
 const MAX_CHILDREN = 32;
 
+/** An answer stays handed in until the record says this, so that no crash before then has it paid for again. */
+const COMPLETED = { status: "completed", isHandedIn: undefined } as const;
+
 export interface RunState {
   record: RunRecord;
   /** The record holds only their text. */
@@ -28,7 +31,7 @@ export interface RunState {
   isUnseen?: boolean;
   /** The first reason to stop. It becomes the ending once the child is gone. */
   verdict?: { status: Ending } & Partial<
-    Pick<RunRecord, "error" | "output" | "isData" | "question" | "options">
+    Pick<RunRecord, "error" | "output" | "isData" | "isHandedIn" | "question" | "options">
   >;
   waitsForUser?: boolean;
   /** What it waits for: a provider, or its turn to land. */
@@ -86,7 +89,7 @@ export function initialState(record: RunRecord): RunState {
 function verdictOn(outcome: Outcome): RunState["verdict"] {
   switch (outcome.kind) {
     case "answer":
-      return { status: "completed", output: outcome.text, isData: outcome.isData };
+      return { ...COMPLETED, output: outcome.text, isData: outcome.isData };
     case "question": {
       const { question, options } = outcome;
       return { status: "needs_input", question, options: options.length > 0 ? options : undefined };
@@ -250,7 +253,7 @@ export function advance(state: RunState, event: RunEvent): RunState {
       if (record.status !== "lost") return state;
       const { text: output, isData } = event.answer;
       const verify = record.verify && { ...record.verify, passed: true };
-      return withRecord(state, { status: "completed", error: undefined, output, isData, verify });
+      return withRecord(state, { ...COMPLETED, error: undefined, output, isData, verify });
     }
     case "unseen":
       return live ? { ...state, isUnseen: true } : state;

@@ -113,6 +113,12 @@ function withSnapshot<Result>(
   });
 }
 
+interface LandingOptions {
+  isChosen?(name: string): boolean;
+  /** Gets each set with the files that it changes once it is merged. It throws to call the landing off. */
+  checkMerged?(set: ChangeSet): void;
+}
+
 /**
  * Applies stored sets, or takes them out, all or nothing. The chosen files of a set land as a part
  * of their own, and the set keeps the rest. Resolves to the names under which the sets landed.
@@ -121,7 +127,7 @@ export function landSets(
   destination: Destination,
   sets: ChangeSet[],
   state: Landing["state"],
-  isChosen: (name: string) => boolean = () => true,
+  { isChosen = () => true, checkMerged }: LandingOptions = {},
 ): Promise<string[]> {
   const { shadow } = destination;
   const merge = state === "applied" ? mergeIn : mergeOut;
@@ -130,7 +136,10 @@ export function landSets(
     const steps: LandedSet[] = [];
     const rests: ChangeSet[] = [];
     for (const set of sets) {
-      const step = await merge(destination, narrowed(set, isChosen), steps.at(-1)?.tree ?? from);
+      const onto = steps.at(-1)?.tree ?? from;
+      const step = await merge(destination, narrowed(set, isChosen), onto);
+      if (checkMerged && set.conditions)
+        checkMerged({ ...set, files: await shadow.compare(onto, step.tree) });
       const rest = narrowed(set, (name) => !isChosen(name));
       if (rest.files.length > 0) rests.push(rest);
       steps.push(rest.files.length > 0 ? { ...step, name: newPartOf(set.name) } : step);
