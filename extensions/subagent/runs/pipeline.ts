@@ -7,19 +7,15 @@ import { type Assignment, paragraphs } from "../briefing/prompt.ts";
 import type { Access } from "../checkout/access.ts";
 import type { Expected, ModelChoice, Order, Outcome } from "../drivers/driver.ts";
 import { modelName } from "../host/models.ts";
-import { type ChangeSet, keptSetsOf, setsOfRound } from "../landing/change-store.ts";
-import { conditionsOf } from "../planning/acceptance.ts";
 import type { Plan } from "../planning/plan.ts";
 import { backgroundCeiling } from "../planning/tools.ts";
 import { note } from "../protocol/notes.ts";
-import { canWrite, isReadOnly } from "../protocol/permissions.ts";
 import { childsCost } from "../store/record.ts";
 import { messageOf, oneLine } from "../text/format.ts";
 import { debugError } from "../util/debug.ts";
 import { Refusal } from "../util/errors.ts";
 import type { Collected } from "../workspace/collected.ts";
 import type { Workspace } from "../workspace/workspace.ts";
-import type { WorkspaceRequest } from "../workspace/workspaces.ts";
 import { AnswerCollector } from "./answer-collector.ts";
 import { Attempt, type Race, type Services, type Work } from "./attempt.ts";
 import { type AttemptInput, bootIn, prepareOrder } from "./briefing.ts";
@@ -28,7 +24,6 @@ import { firstObjection } from "./checks/checks.ts";
 import { conflictOf } from "./checks/merge.ts";
 import { keepAsPartial } from "./checks/shape.ts";
 import { commandRunner, objectionTo } from "./checks/verify.ts";
-import { commitFor } from "./commit-message.ts";
 import { ConversationLog } from "./conversation-log.ts";
 import { escalate, modelsToEscalateTo } from "./escalation.ts";
 import { Inbox } from "./inbox.ts";
@@ -37,6 +32,7 @@ import { type Budget, Limits } from "./limits.ts";
 import { ModelRequests } from "./model-requests.ts";
 import { ParentProxy } from "./parent-proxy.ts";
 import type { Run } from "./run.ts";
+import { areChangesGone, workspaceRequest } from "./starting-point.ts";
 
 export class Pipeline {
   /** Resolves if the run gives up its slot before it ends. */
@@ -301,34 +297,4 @@ export class Pipeline {
     run.apply({ type: "changes", changes, files });
     run.note(...notes);
   }
-}
-
-/** An answer does not stand without its changes, which the user may have undone or discarded since. */
-function areChangesGone(earlier: Run[]): boolean {
-  const last = earlier.findLast(({ record }) => record.changes);
-  if (!last) return false;
-  const sets = setsOfRound(last.changeSetName);
-  return sets.at(-1)?.name !== last.changeSetName || sets.some(({ state }) => state === "undone");
-}
-
-function workspaceRequest(
-  run: Run,
-  plan: Plan,
-  earlier: Run[],
-): Omit<WorkspaceRequest, "onAccess"> {
-  const kept = (names: string[]): ChangeSet[] => (plan.isIsolated ? keptSetsOf(names) : []);
-  const writersFate = plan.applies ? "land" : "keep";
-  return {
-    name: run.changeSetName,
-    cwd: plan.cwd,
-    isIsolated: plan.isIsolated,
-    canWrite: canWrite(plan.permissions),
-    fate: isReadOnly(plan.permissions) ? "drop" : writersFate,
-    commit: commitFor(run, plan, earlier),
-    builtOn: kept(run.record.setup.builtOn ?? []),
-    earlier: kept(earlier.map(({ changeSetName }) => changeSetName)).at(-1),
-    conditions: conditionsOf(plan),
-    commands: [...plan.setup, ...plan.verify],
-    signal: run.decided,
-  };
 }

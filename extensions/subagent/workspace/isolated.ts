@@ -1,19 +1,15 @@
-import { existsSync, realpathSync } from "node:fs";
-import { join, relative } from "node:path";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import type { Access } from "../checkout/access.ts";
 import { namesOf } from "../checkout/caveats.ts";
 import type { Unsaved } from "../checkout/checkout.ts";
 import type { CheckoutPool, PooledCheckout } from "../checkout/checkout-pool.ts";
-import { saveSideWork } from "../checkout/git/copy-repositories.ts";
 import type { Drift } from "../checkout/git/drift.ts";
 import { switchToBranch } from "../checkout/git/switch-branch.ts";
 import { Verifier } from "../checkout/verifier.ts";
-import { isWithin } from "../config/paths.ts";
-import { archiveOf } from "../git/archive.ts";
 import { rawName, shownName } from "../git/git.ts";
-import { ignoredAmong } from "../git/repository.ts";
 import type { Tree } from "../git/shadow-repository.ts";
-import type { Change, CheckRequest, CheckVerdict, LandingOutcome } from "../landing/change.ts";
+import type { CheckVerdict, LandingOutcome } from "../landing/change.ts";
 import {
   type ChangeSet,
   type CommitPlan,
@@ -29,41 +25,17 @@ import type { CheckSlots } from "../landing/check-slots.ts";
 import type { MergeQueue } from "../landing/merge-queue.ts";
 import type { Conditions } from "../protocol/conditions.ts";
 import { type Note, note } from "../protocol/notes.ts";
-import type { Machine, RemoteReport, RemoteWork } from "../remote/session.ts";
+import type { Machine } from "../remote/session.ts";
 import { listSome, messageOf } from "../text/format.ts";
 import { Acceptance } from "./acceptance.ts";
 import type { Branch } from "./branch.ts";
+import { Checker, type CommandRunner } from "./checker.ts";
 import type { Collected, WorkspaceEvent } from "./collected.ts";
+import { ignoredEdits, notesOnSideWork } from "./left-out.ts";
 import { Merger } from "./merger.ts";
 import { treeWith } from "./replay.ts";
 import type { RunChange } from "./tree-target.ts";
 import type { WorkingTree } from "./working-tree.ts";
-
-/** A check of `commands`, with what has to travel for it. */
-export interface RemoteCheck
-  extends Pick<CheckRequest, "commands" | "signal" | "onMachine">,
-    Pick<RemoteWork, "archive" | "root" | "folder"> {
-  hasTimedOut(): boolean;
-}
-
-/** A run's commands, and its way to run some in its own shell, under its gates. */
-export interface CommandRunner
-  extends Pick<Change, "timeoutMs" | "onWait" | "onCheck" | "onMachine"> {
-  setup: readonly string[];
-  verify: readonly string[];
-  run(
-    kind: "setup" | "verify",
-    commands: readonly string[],
-    signal: AbortSignal,
-  ): Promise<CheckVerdict>;
-  /** Set if its checks run on another machine, where `setup` comes first each time. */
-  runRemotely?(check: RemoteCheck): Promise<{ verdict: CheckVerdict; report?: RemoteReport }>;
-  withDeadline(
-    timeoutMs: number,
-    onTimeUp: () => void,
-    check: () => Promise<CheckVerdict>,
-  ): Promise<CheckVerdict>;
-}
 
 /** What all isolated runs in one working tree share. */
 export interface Shared {
@@ -108,6 +80,7 @@ export class Isolated {
   private unsaved: Unsaved | undefined;
   private readonly merger: Merger;
   private readonly verifier: Verifier;
+  private readonly checker: Checker;
   private readonly unreadable: string[];
 
   private readonly workingTree: WorkingTree;
@@ -124,6 +97,8 @@ export class Isolated {
     this.access = checkout.access ?? { prefix: [] };
     this.merger = merger;
     this.verifier = new Verifier(checkout, this.workingTree.shadow, start);
+    const run = { cwd: isolation.cwd, isReadOnly: isolation.fate === "drop" };
+    this.checker = new Checker(this.workingTree, this.verifier, run);
     const { approvedBy } = isolation.earlier?.conditions ?? {};
     this.acceptance = new Acceptance(this.workingTree, merger, isolation.conditions, approvedBy);
     this.unreadable = checkout.copy.unreadable();
@@ -246,7 +221,13 @@ export class Isolated {
           runner.onMachine(name);
         };
         const tree = merger.own.result;
-        const verdict = await this.check(runner, { tree, commands, timeoutMs, signal, onMachine });
+        const verdict = await this.checker.check(runner, {
+          tree,
+          commands,
+          timeoutMs,
+          signal,
+          onMachine,
+        });
         if (verdict.kind === "passed") this.passedOn = tree;
         return verdict;
       },
@@ -271,7 +252,7 @@ export class Isolated {
       passedOn: this.passedOn,
       timeoutMs: runner.timeoutMs,
       signal: this.isolation.signal,
-      check: (request) => this.check(runner, request),
+      check: (request) => this.checker.check(runner, request),
       onWait: runner.onWait,
       onCheck: runner.onCheck,
       onMachine: runner.onMachine,
@@ -330,48 +311,6 @@ export class Isolated {
     return { files, notes, changes: summaryOf(set ? [set] : []) };
   }
 
-  private check(runner: CommandRunner, request: CheckRequest): Promise<CheckVerdict> {
-    const { tree, commands, timeoutMs } = request;
-    const timeUp = new AbortController();
-    const signal = AbortSignal.any([request.signal, timeUp.signal]);
-    let verdict: CheckVerdict = { kind: "stopped" };
-    const judge = (kind: "setup" | "verify", list: readonly string[]) => async () => {
-      verdict = await runner.run(kind, list, signal);
-      return verdict.kind === "passed";
-    };
-    const verify = judge("verify", commands);
-    const setup = runner.setup.length > 0 ? judge("setup", runner.setup) : undefined;
-
-    const check = async (): Promise<CheckVerdict> => {
-      if (runner.runRemotely) {
-        const hasTimedOut = (): boolean => timeUp.signal.aborted;
-        const remote = await runner.runRemotely({
-          ...request,
-          ...this.toSend(tree),
-          signal,
-          hasTimedOut,
-        });
-        verdict = remote.verdict;
-        await this.verifier.ranRemotely(
-          tree,
-          verdict.kind === "passed" ? remote.report : undefined,
-        );
-      }
-      // A read-only run's checkout is thrown away, and is never captured.
-      else if (this.isolation.fate === "drop") await verify();
-      else await this.verifier.passes(tree, { setup, verify });
-      return verdict.kind === "stopped" && timeUp.signal.aborted ? { kind: "timed_out" } : verdict;
-    };
-    return runner.withDeadline(timeoutMs, () => timeUp.abort(), check);
-  }
-
-  private toSend(tree: Tree): Pick<RemoteCheck, "archive" | "root" | "folder"> {
-    const { shadow, repository } = this.workingTree;
-    const { root } = repository;
-    const folder = relative(root, realpathSync(this.isolation.cwd));
-    return { archive: () => archiveOf(shadow, tree), root, folder };
-  }
-
   private draft(sides = this.merger.own): Draft & { builtOn: string[] } {
     const builtOn = this.isolation.builtOn.map(({ name }) => name);
     return {
@@ -405,7 +344,12 @@ export class Isolated {
 
   /** `changed` are the run's changes, and `named` the files that its tools edited. */
   private async notes(changed: string[], named: string[]): Promise<Note[]> {
-    const ignored = await this.ignoredAmong(named, changed);
+    const ignored = await ignoredEdits(
+      this.workingTree.repository.root,
+      this.checkout,
+      named,
+      changed,
+    );
     const unreadable = new Set([...this.unreadable, ...this.checkout.unreadable]);
     const remarks = [
       ignored.length > 0 &&
@@ -416,25 +360,8 @@ export class Isolated {
     ];
     return [
       ...this.verifier.notes(this.isolation.commands, changed, ignored.map(rawName)),
-      ...(await this.notesOnSideWork()),
+      ...(await notesOnSideWork(this.checkout, this.isolation.name)),
       ...remarks.flatMap((text) => (text ? note("loss", text) : [])),
     ];
-  }
-
-  private async notesOnSideWork(): Promise<Note[]> {
-    const news = await saveSideWork(this.checkout, this.isolation.name).catch(
-      (error) =>
-        `Any commits that it left on another branch or in the stash could not be saved: ${messageOf(error)}`,
-    );
-    return news ? [note("loss", news)] : [];
-  }
-
-  private async ignoredAmong(files: string[], changed: string[]): Promise<string[]> {
-    const { root } = this.workingTree.repository;
-    const { folder } = this.checkout;
-    const names = files
-      .map((file) => relative(isWithin(folder, file) ? folder : root, file))
-      .filter((name) => isWithin(root, join(root, name)) && !changed.includes(rawName(name)));
-    return names.length > 0 ? ignoredAmong(root, names) : [];
   }
 }

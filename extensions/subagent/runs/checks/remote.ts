@@ -6,7 +6,7 @@ import type { CommandResult } from "../../protocol/requests.ts";
 import { programOf, type RemoteOutcome } from "../../remote/remote-shells.ts";
 import type { Machine, RemoteReport } from "../../remote/session.ts";
 import { Failure } from "../../util/errors.ts";
-import type { RemoteCheck } from "../../workspace/isolated.ts";
+import type { RemoteCheck } from "../../workspace/checker.ts";
 import { Attempt } from "../attempt.ts";
 import { orderForCheck } from "../briefing.ts";
 import type { Submission } from "./check.ts";

@@ -4,7 +4,7 @@ import { failedCheckMessage } from "../../briefing/prompt.ts";
 import type { CheckVerdict } from "../../landing/change.ts";
 import type { CommandKind } from "../../planning/plan.ts";
 import { formatDuration, oneLine } from "../../text/format.ts";
-import type { CommandRunner } from "../../workspace/isolated.ts";
+import type { CommandRunner } from "../../workspace/checker.ts";
 import { Attempt, type Work } from "../attempt.ts";
 import { orderForCheck } from "../briefing.ts";
 import type { Check, Objection, Submission } from "./check.ts";
