@@ -322,15 +322,11 @@ test("changes that a follow-up is at work on, or has broken, do not come along u
   tasksAreCommands(world);
   const pi = await local(world);
   const first = isolated("touch one", { apply: false, verify: "! test -e broken", retries: 0 });
-  await pi.delegate({ chain: true, tasks: [first, isolated("touch two")] });
+  await pi.delegate({ chain: true, tasks: [first, isolated("touch two")], background: true });
+  await pi.control("wait", "job-1");
 
   tasksAreCommands(world, () => hold);
-  await pi.call("subagents", {
-    action: "send",
-    target: "worker-1",
-    message: "touch broken",
-    background: true,
-  });
+  await pi.control("send", "worker-1", "touch broken");
   expect((await pi.control("apply", "worker-2")).text).toContain("worker-1, which is still");
   hold.open();
   await pi.control("wait", "worker-1");
