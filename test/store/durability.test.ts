@@ -213,7 +213,7 @@ test("a torn or newer record is reported and left alone", async ({ world }) => {
   world.settings({ delivery: "backlog" });
   const pi = await world.local({ session: true });
   await pi.delegate({ tasks: tasks("scout", "a", "b", "c"), background: true });
-  await until(() => records(world).every(({ status }) => status === "completed"));
+  await until(() => records(world).filter(({ status }) => status === "completed").length === 3);
   await pi.quit();
   const [torn, newer] = recordFiles(world).sort();
   const damage = [
@@ -229,6 +229,9 @@ test("a torn or newer record is reported and left alone", async ({ world }) => {
   expect(await again.command("/subagents list")).toMatch(
     /scout-1 is damaged.*\n.*scout-2 was written by a newer version/,
   );
+  const resumed = await again.control("resume", "job-1");
+  expect([resumed.job.counts.lost, world.childRequests.length]).toEqual([2, 3]);
+  expect(resumed.results[0].error).toContain("scout-1 is damaged");
   await again.quit();
   expect([torn, newer].map((file) => readFileSync(file, "utf8"))).toEqual(damage);
 });

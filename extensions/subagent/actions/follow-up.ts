@@ -39,6 +39,8 @@ export async function followUp(
   const index = job.indexOf(target);
   const task = stored[index];
   if (!task) throw refusal(target, "its job does not have its task");
+  const { damage } = job.taskAt(index);
+  if (damage) throw refusal(target, damage);
   // Another pi may have gone on with it since, and a task that a pause held back has no run yet.
   const earlier = job.runOf(index);
   const goesOn = earlier !== undefined && hasHistory(engine.store, earlier);

@@ -100,14 +100,15 @@ export async function resumeJob(
   return { ...result, results: job.results(), job: job.summary() };
 }
 
-/** A decided race, a discarded task and an open question are left as they are, with all that comes after them. */
+/** A decided race, a discarded or damaged task and an open question are left as they are, with all that comes after them. */
 function placesToResume(job: Job): Set<number> {
   if (job.winner) return new Set();
   const open = [...job.stored.tasks.keys()].filter((index) => job.statusOf(index) !== "completed");
   const settled = new Set(
     open.filter((index) => {
       const { status, changes } = job.runOf(index)?.record ?? {};
-      return status === "needs_input" || changes?.state === "discarded";
+      const { damage } = job.taskAt(index);
+      return status === "needs_input" || changes?.state === "discarded" || damage !== undefined;
     }),
   );
   const order = job.stored.tasks.map(({ after }) => after);
@@ -130,7 +131,9 @@ function nothingLeft(engine: Engine, job: Job, caller: Caller): ActionResult {
     owed.length > 0
       ? handOver(engine, owed, caller).text
       : (closingLines(job, { withAdvice: false }) ?? jobLine(job));
-  const why = job.isSuccess ? "" : " Open questions need send, and discarded tasks stay so.";
+  const why = job.isSuccess
+    ? ""
+    : " Open questions need send, and discarded or damaged tasks stay so.";
   const text = `${state}\nThere is nothing to resume.${why}`;
   return { text, results: job.results(), job: job.summary(), isError: false };
 }

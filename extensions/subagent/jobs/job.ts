@@ -23,6 +23,8 @@ export interface JobTask {
   place: RunPlace;
   /** Its latest round. A task that a pause holds back has none. */
   run?: Run;
+  /** Why one of its records cannot be read. It may have completed, so it is not run again. */
+  damage?: string;
 }
 
 export class Job {
@@ -142,8 +144,9 @@ export class Job {
   }
 
   statusOf(index: number): Status {
-    const { place, run } = this.taskAt(index);
+    const { place, run, damage } = this.taskAt(index);
     if (run) return run.record.status;
+    if (damage) return "lost";
     const { deleted, isKilled, winner } = this.progress;
     return deleted?.[basename(place.dir)] ?? (isKilled || winner ? "killed" : "queued");
   }
@@ -201,14 +204,14 @@ export class Job {
   /** The latest round of each task, in its place. */
   results(): RunResult[] {
     const tasks = this.rows.every(({ run }) => run) ? [] : this.tasks();
-    return this.rows.flatMap(({ place, run }, index) => {
+    return this.rows.flatMap(({ place, run, damage }, index) => {
       if (run) return run.live ? run.summary() : run.result();
       const task = tasks[index];
       if (!task) return [];
 
       const status = this.statusOf(index);
       const isUnbegun = status === "killed" && !this.wasDeleted(index);
-      const error = isUnbegun ? "Its job was stopped before it began." : undefined;
+      const error = isUnbegun ? "Its job was stopped before it began." : damage;
       const record = { ...unstartedRecord(place.id, task), status, error };
       return toResult(record, transcriptPath(place.dir));
     });

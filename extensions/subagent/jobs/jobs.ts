@@ -17,7 +17,7 @@ import type { Store } from "../store/store.ts";
 import { messageOf, oneLine } from "../text/format.ts";
 import { findName, slug } from "../text/names.ts";
 import { Refusal } from "../util/errors.ts";
-import { clearPause, Job } from "./job.ts";
+import { clearPause, Job, type JobTask } from "./job.ts";
 
 export type ListedJob = JobSummary & { label?: string };
 
@@ -85,7 +85,7 @@ export class Jobs {
 
     const stored = this.store.jobs.read(dir);
     const places = this.registry.ids.placesOf(this.dirsOf(stored));
-    const rows = places.map((place) => ({ place, run: this.registry.open(place) }));
+    const rows = places.map((place) => this.taskIn(place, this.registry.open(place)));
     const job = new Job(id, dir, stored, this.store.jobs.readProgress(dir), rows);
     job.turn = number;
     refreshChanges(job.runs().filter(({ record }) => record.changes));
@@ -229,11 +229,18 @@ export class Jobs {
     const stored = this.store.jobs.read(dir);
     const rows = this.dirsOf(stored).map((runDir) => {
       const run = this.registry.peek(runDir);
-      return { place: { id: run?.record.id ?? basename(runDir), dir: runDir, warnings: [] }, run };
+      return this.taskIn(
+        { id: run?.record.id ?? basename(runDir), dir: runDir, warnings: [] },
+        run,
+      );
     });
     const job = new Job(basename(dir), dir, stored, this.store.jobs.readProgress(dir), rows);
     job.holder = owner && `the pi with process id ${Number.parseInt(owner, 10)}`;
     return job;
+  }
+
+  private taskIn(place: RunPlace, run: Run | undefined): JobTask {
+    return { place, run, damage: this.store.damage.get(place.dir) };
   }
 
   private listed(id: string): ListedJob | undefined {

@@ -28,6 +28,8 @@ export interface Stored {
 export class Store {
   /** Records that could not be opened. They are reported, and never changed. */
   readonly problems = new Set<string>();
+  /** The same, by the folder of their run, as of its latest reading. */
+  readonly damage = new Map<string, string>();
   readonly jobs: JobStore;
   private scratch: string | undefined;
   private cancelExitHook: (() => void) | undefined;
@@ -289,6 +291,7 @@ export class Store {
 
   /** The rounds in this folder, oldest first, under the id that they are to have here. */
   readRounds(dir: string, id: string): Stored[] {
+    this.damage.delete(dir);
     return this.list(dir)
       .filter((name) => /^record-\d+\.json$/.test(name))
       .flatMap((name) => this.read(dir, name, id) ?? [])
@@ -301,6 +304,7 @@ export class Store {
       return record && { record: { ...record, id }, dir };
     } catch (error) {
       this.problems.add(messageOf(error));
+      this.damage.set(dir, messageOf(error));
       return undefined;
     }
   }
