@@ -2,9 +2,11 @@ import { vi } from "vitest";
 import {
   bash,
   calling,
+  clockHand,
   expect,
   expectNoChildren,
   gate,
+  LONG_TIMEOUT_MS,
   never,
   statuses,
   steps,
@@ -50,17 +52,19 @@ test("the call returns ids at once, and endings of every kind wake the parent on
           last.text
         ] ?? never,
     );
-  const pi = await world.start();
+  const pi = await world.start({ args: ["-e", clockHand(world)] });
   const started = await pi.delegate({
     background: true,
     tasks: [
       ...tasks("scout", "good", "bad", "quiet"),
-      { agent: "scout", task: "slow", timeoutMs: 500 },
+      { agent: "scout", task: "slow", timeoutMs: LONG_TIMEOUT_MS },
     ],
   });
   expect(started.text).toMatch(/scout-1, scout-2, scout-3, scout-4.*Do not poll/);
   const finish = await keepBusy(world, pi);
+  await until(() => world.childRequests.length === 4);
   answer.open();
+  await pi.command("/time-up");
   await until(async () => !/running|queued/.test(await pi.command("/subagents list")));
   expect(pi.pushes()).toEqual([]);
   free.open();
