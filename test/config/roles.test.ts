@@ -44,7 +44,9 @@ test("Markdown roles from pi and Claude Code work unchanged, in nested and linke
   expect((await sent("release_notes")).tools).toEqual(["read", "write"]);
   expect(await sent("no-name")).toMatchObject({ tools: [], body: { reasoning_effort: "low" } });
   expect((await sent("guarded")).tools).toEqual(["read", "edit", "ask_parent"]);
-  expect(apartFromSandbox(await pi.command("/subagents"))).not.toMatch(/^Problems|^- |README/m);
+  expect(apartFromSandbox(await pi.command("/subagents"))).not.toMatch(
+    /^Problems|^- |agents\/README|^README/m,
+  );
 });
 
 test("one bad role is reported with its line, and does not stop the others", async ({ world }) => {

@@ -99,8 +99,11 @@ async function cameraOn(world) {
   return new Snapshotter(shadow, world.project);
 }
 
-const SLOW_SWITCH = `touch .git/index.lock; rm only-first
-  (until [ -e ../half-stored ]; do sleep 0.02; done; rm .git/index.lock; git switch -qf second) >/dev/null 2>&1 &
+/** Like git, it holds the lock until the lock has become the new index. */
+const SLOW_SWITCH = `cp .git/index .git/index.lock; rm only-first
+  (until [ -e ../half-stored ]; do sleep 0.02; done
+  env -u GIT_DIR -u GIT_WORK_TREE GIT_INDEX_FILE="$PWD/.git/index.lock" ${programPath("git")} switch -qf second
+  mv .git/index.lock .git/index) >/dev/null 2>&1 &
   ${programPath("git")} "$@"; touch ../half-stored; exit`;
 
 test.for([

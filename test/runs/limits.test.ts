@@ -115,10 +115,12 @@ test("before its last turn or dollar, a child is told to report, and the result 
 
 test("shortly before its time is up, too", async ({ world }) => {
   world.child = (request) => (isWarned(request) ? "Half is left." : bash("sleep 0.1"));
-  const { results } = await run(await world.local(), "worker", { timeoutMs: 5000 });
-  // On a busy machine the report itself may come too late.
-  await until(() => world.childRequests.some(isWarned));
-  expect(results[0].cutShort).toBe("timeoutMs");
+  const pi = await world.local({ args: ["-e", clockHand(world)] });
+  // The warning comes after four fifths of the time, and that is the wait which the hand ends.
+  const ending = run(pi, "worker", { timeoutMs: LONG_TIMEOUT_MS * 1.25 });
+  await until(() => world.childRequests.length > 0);
+  await pi.command("/time-up");
+  expect((await ending).results).toMatchObject([{ status: "completed", cutShort: "timeoutMs" }]);
 });
 
 test("a call that lifts the user's time limit gets a note, and other zeros lift nothing", async ({
