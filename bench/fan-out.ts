@@ -60,13 +60,12 @@ async function row(items: number): Promise<string[]> {
     await fanOut(world, terminal, 20);
 
     writeFileSync(`/proc/${pid}/clear_refs`, "5");
-    const before = { at: performance.now(), cpu: processorMs(pid), mb: megabytes(pid, "VmRSS") };
+    const before = { at: performance.now(), cpu: processorMs(pid) };
     const echoes = await fanOut(world, terminal, items);
     return [
       String(items),
       `${((performance.now() - before.at) / items).toFixed(0)} ms`,
       `${((processorMs(pid) - before.cpu) / items).toFixed(1)} ms`,
-      `${(((megabytes(pid, "VmHWM") - before.mb) * 1024) / items).toFixed(0)} KB`,
       `${megabytes(pid, "VmHWM").toFixed(0)} MB`,
       `${median(echoes).toFixed(0)} ms, at worst ${Math.max(...echoes).toFixed(0)}`,
     ];
@@ -82,7 +81,6 @@ printTable(
     "Items",
     "Time a run",
     "Parent's processor a run",
-    "Parent's peak memory a run",
     "Parent's peak memory",
     "A typed word shows after",
   ],

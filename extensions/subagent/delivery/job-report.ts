@@ -54,7 +54,8 @@ export function closingLines(job: Job, { withAdvice = true } = {}): string | und
   const lines = [
     jobLine(job),
     reason,
-    ...(isLarge ? [changesLine(job), ...causeLines(job.results())] : []),
+    isLarge && changesLine(job),
+    ...(isLarge && !job.isSuccess ? causeLines(job.results()) : []),
     withAdvice && mayGoOn && `resume ${job.id} goes on with all that has not completed.`,
   ];
   return lines.filter(Boolean).join("\n");

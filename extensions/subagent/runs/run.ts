@@ -25,6 +25,10 @@ const MILESTONES: RunEvent["type"][] = ["started", "callEnd", "detach"];
 /** A fresh error would hold on to its callers, and so keep the whole pipeline of each run alive. */
 const DECIDED = new DOMException("The run has been stopped.", "AbortError");
 
+/** Stands in once a run has ended, as the listeners of its own signal would keep its pipeline alive. */
+const ENDED = new AbortController();
+ENDED.abort(DECIDED);
+
 export interface RunContext {
   store: Store;
   /** Changed files are shown relative to this. */
@@ -42,7 +46,7 @@ export class Run {
   private current: RunState;
   private wasWithdrawn = false;
   private readonly ending = Promise.withResolvers<void>();
-  private readonly stopper = new AbortController();
+  private stopper = new AbortController();
   private checkpoint: NodeJS.Timeout | undefined;
 
   constructor(
@@ -109,7 +113,10 @@ export class Run {
     if (!this.live || MILESTONES.includes(event.type)) this.save();
     else this.checkpoint ??= setTimeout(() => this.save(), CHECKPOINT_MS).unref();
     if (this.current.verdict) this.stopper.abort(DECIDED);
-    if (!this.live) this.ending.resolve();
+    if (!this.live) {
+      this.stopper = ENDED;
+      this.ending.resolve();
+    }
     this.context.changed(this, event);
   }
 
