@@ -275,3 +275,16 @@ test("a machine that cannot be reached is tried once for each batch of a stack",
   expect(outcomes).toMatchObject(Array(8).fill({ verdict: { kind: "unreachable" } }));
   expect(story.checksBegun).toBe(4);
 });
+
+test("a wait for other runs leaves no timer that would keep pi from exiting", async () => {
+  const timers = () => process.getActiveResourcesInfo().filter((kind) => kind === "Timeout");
+  const story = new Story(() => setImmediate(), 1);
+  story.queue = new MergeQueue(story.target(), new CheckSlots(() => 1), 5000);
+  const before = timers();
+  await Promise.all(
+    ["early", "late"].map((id) =>
+      story.play({ id, file: id, commands: ["test"], stop: new AbortController() }),
+    ),
+  );
+  expect(timers().length).toBeLessThanOrEqual(before.length);
+});

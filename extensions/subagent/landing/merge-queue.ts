@@ -86,7 +86,10 @@ export class MergeQueue<Item extends Change> {
 
       for (const { change } of ready)
         change.onWait("waits to land, for other runs to share a check");
-      await Promise.race([this.line.news, sleep(waitMs)]);
+      // A timer that was left running would keep pi from exiting.
+      const timer = new AbortController();
+      await Promise.race([this.line.news, sleep(waitMs, undefined, { signal: timer.signal })]);
+      timer.abort();
     }
   }
 
