@@ -1,4 +1,4 @@
-import { read } from "../changes-kit.ts";
+import { isolated, local, read, repository } from "../changes-kit.ts";
 import { bash, expect, test } from "../harness.ts";
 
 const run = (pi, agent, more = {}) => pi.delegate({ agent, task: "go", ...more });
@@ -60,4 +60,15 @@ test("a follow-up has the fallbacks of its task", async ({ world }) => {
   expect((await pi.control("send", "scout-1", "more")).results).toMatchObject([
     { status: "completed", model: "scripted/other" },
   ]);
+});
+
+test("ignored files that the first model changed are named beside Passed", async ({ world }) => {
+  repository(world, { ".gitignore": "secret\n" });
+  world.child = ({ body, toolResults }) => {
+    if (toolResults.length === 0) return bash("touch secret made; sleep 0.1");
+    return body.model === "main" ? { status: 400, text: "no" } : "done";
+  };
+  const task = isolated("go", { verify: "[ -e secret ]", fallbackModels: ["other"] });
+  const { text } = await (await local(world)).delegate(task);
+  expect(text).toContain("The check passed with its changes to secret");
 });

@@ -167,7 +167,8 @@ export class Isolated {
     this.acceptance.approvedBy = [];
     this.passedOn = undefined;
     this.shared.queue.sendBack(name);
-    if (fate === "drop") return;
+    // A fallback model goes on with work that has not been saved, and that began before it.
+    if (fate === "drop" || this.unsaved) return;
     const { root, builtOn, commit } = this.draft();
     const { own, handed } = this.merger;
     this.unsaved = {
