@@ -1,8 +1,8 @@
 // What lands is what a reviewer has approved.
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { isReview, objectionsIn, playRoles, reviewsIn } from "../acceptance-kit.ts";
-import { edit, local, read, repository } from "../changes-kit.ts";
+import { edit, local, programPath, read, repository } from "../changes-kit.ts";
 import {
   bash,
   calling,
@@ -146,6 +146,28 @@ test("a reviewer spends the call's budget, and stops with it", async ({ world })
   ]);
   expect(results[0].usage.cost.total).toBeGreaterThan(1);
   await expectNoChildren(world);
+});
+
+test("an approval holds if the run is stopped just after it", async ({ world }) => {
+  repository(world);
+  const [said, held, go] = ["said", "held", "go"].map((name) => join(world.root, name));
+  const slowGit = `#!/bin/sh
+while [ -e ${said} ] && [ ! -e ${go} ]; do touch ${held}; sleep 0.02; done
+exec ${programPath("git")} "$@"`;
+  world.write(join(world.root, "bin/git"), slowGit, 0o755);
+  playRoles(world, () => {
+    world.write(said, "");
+    return "PASS";
+  });
+  const pi = await local(world);
+  const delegated = pi.delegate(reviewed("touch a", { apply: false }));
+  await until(() => existsSync(held));
+  const killed = pi.command("/subagents kill worker-1");
+  world.write(go, "");
+  await killed;
+
+  expect((await delegated).text).toContain("Approved by reviewer");
+  expect((await pi.control("apply", "worker-1")).text).toContain("1 file, +0 -0, applied");
 });
 
 test("work that a crash left unapproved stays held back", async ({ world }) => {

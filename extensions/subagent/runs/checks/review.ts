@@ -74,7 +74,8 @@ export const checkReview: Check = async (submission) => {
     const name = `review-${attempts}${reviewers.length > 1 ? `-${index + 1}` : ""}`;
     const opinion = await askReviewer(submission, reviewer, name);
     const objection = opinion && conclude(submission, { agent, attempts }, opinion);
-    if (objection || run.decided.aborted) return objection;
+    // A run that has been stopped since keeps the approval that it has paid for.
+    if (run.record.review?.verdict !== "PASS") return objection;
     await isolated?.approve(agent);
   }
 
