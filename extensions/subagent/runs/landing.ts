@@ -44,7 +44,9 @@ async function goThroughQueue(
   const conflict = conflictOf(workspace);
   if (conflict) return conflict;
   if (outcome.kind === "conflict") return checkProtected(submission);
-  if (outcome.kind === "passed") return recordVerdict(work, { kind: "passed" });
+  // A pass in a batch may be owed to another change, so it counts only once this one lands.
+  if (outcome.kind === "passed" && isolated.hasPassedAlone)
+    return recordVerdict(work, { kind: "passed" });
   return outcome.kind === "rejected" ? recordVerdict(work, outcome.verdict) : undefined;
 }
 

@@ -143,7 +143,8 @@ export class Pipeline {
 
     const input = { assignment: { task: "" }, choice: plan.choice, isFirst: false };
     const { order } = await prepareOrder(work, input, services);
-    const verdict = await work.workspace.isolated?.setUp(commandRunner({ work, services, order }));
+    const runner = commandRunner({ work, services, order, checkedBefore: 0 });
+    const verdict = await work.workspace.isolated?.setUp(runner);
     const objection = verdict && objectionTo(work, "setup", verdict);
     if (objection) run.stop("failed", objection.error);
     return !run.decided.aborted;
@@ -204,7 +205,8 @@ export class Pipeline {
     if (!hasAnswer) return void run.apply({ type: "outcome", outcome });
 
     const parts = work.answer.parts(outcome.kind === "answer" ? outcome.text : "");
-    const submission = { work, services, order, parts };
+    const checkedBefore = run.record.verify?.attempts ?? 0;
+    const submission = { work, services, order, parts, checkedBefore };
     keepAsPartial(submission);
     return this.checkAndLand(submission);
   }

@@ -73,6 +73,8 @@ export class Isolated {
   readonly access: Access;
   readonly acceptance: Acceptance;
   drift: Drift | undefined;
+  /** Whether it has changes for the merge queue, as of the last `save`. A later merge may leave none. */
+  isToLand = false;
   /** The tree on which the changes, as they are now, have passed their check. */
   private passedOn: Tree | undefined;
   /** The tree changed during every check, so it landed on one that the last check did not see. */
@@ -129,10 +131,9 @@ export class Isolated {
     }
   }
 
-  /** Whether it has changes for the merge queue, as of the last `save`. */
-  get isToLand(): boolean {
-    const { base, result } = this.merger.own;
-    return this.mayLand && base !== result;
+  /** Whether the changes have passed their check with no other run's beside them. */
+  get hasPassedAlone(): boolean {
+    return this.passedOn === this.merger.own.result;
   }
 
   private get mayLand(): boolean {
@@ -334,6 +335,7 @@ export class Isolated {
     const { tree, drift } = await checkout.captureWork(unsaved);
     this.drift = drift;
     const halfMerged = await merger.takeIn(tree);
+    this.isToLand = this.mayLand && merger.own.base !== merger.own.result;
     if (halfMerged)
       await saveChangeSet(shadow, this.draft(halfMerged), unmergedName(name), "folded");
     await saveChangeSet(shadow, this.draft(), name, "kept");

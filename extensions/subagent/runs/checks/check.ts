@@ -17,6 +17,8 @@ export interface Submission {
   order: Order;
   /** Its answer, in the parts in which it was given. */
   parts: string[];
+  /** How many of the run's answers before it `verify` has checked. */
+  checkedBefore: number;
 }
 
 /** Resolves to nothing if it has no objection. It stops the run for what no child could mend. */

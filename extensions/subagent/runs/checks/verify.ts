@@ -14,19 +14,16 @@ import { checkRemotely } from "./remote.ts";
 const OUTPUT_IN_ERROR = 1500;
 const SUBJECTS = { setup: "setup", verify: "The check" };
 
-export function commandRunner({ work, services, order }: Omit<Submission, "parts">): CommandRunner {
+export function commandRunner(submission: Omit<Submission, "parts">): CommandRunner {
+  const { work, services, order, checkedBefore } = submission;
   const { run, plan, limits } = work;
-  const { verify: before } = run.record;
   return {
     setup: plan.setup,
     verify: plan.verify,
     timeoutMs: plan.limits.timeoutMs,
     run: (kind, commands, signal) =>
       new Attempt(work, services).runCommands(orderForCheck(order), kind, commands, signal),
-    runRemotely:
-      plan.checkOn.length > 0
-        ? (check) => checkRemotely({ work, services, order }, check)
-        : undefined,
+    runRemotely: plan.checkOn.length > 0 ? (check) => checkRemotely(submission, check) : undefined,
     withDeadline: (timeoutMs, onTimeUp, check) => limits.withDeadline(timeoutMs, onTimeUp, check),
     onWait: (reason) => run.apply({ type: "waiting", reason }),
     onMachine: (ranOn) => {
@@ -35,9 +32,8 @@ export function commandRunner({ work, services, order }: Omit<Submission, "parts
     },
     // One answer counts as one attempt, however often it is checked.
     onCheck: () => {
-      if (!before) return;
-      const attempts = before.passed ? before.attempts : before.attempts + 1;
-      run.amend({ verify: { ...before, passed: false, attempts } });
+      const { command } = run.record.verify ?? {};
+      if (command) run.amend({ verify: { command, passed: false, attempts: checkedBefore + 1 } });
     },
   };
 }
