@@ -17,7 +17,7 @@ async function goThroughQueue(
   if (!isolated) return undefined;
 
   const outcome = await limits.offTheClock(() =>
-    isolated.land(commandRunner(submission), {
+    isolated.candidate.land(commandRunner(submission), {
       id: run.record.id,
       askedForAt: run.record.createdAt,
       environment: JSON.stringify([
@@ -45,7 +45,7 @@ async function goThroughQueue(
   if (conflict) return conflict;
   if (outcome.kind === "conflict") return checkProtected(submission);
   // A pass in a batch may be owed to another change, so it counts only once this one lands.
-  if (outcome.kind === "passed" && isolated.hasPassedAlone)
+  if (outcome.kind === "passed" && isolated.candidate.hasPassedAlone)
     return recordVerdict(work, { kind: "passed" });
   return outcome.kind === "rejected" ? recordVerdict(work, outcome.verdict) : undefined;
 }

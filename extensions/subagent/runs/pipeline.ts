@@ -216,7 +216,7 @@ export class Pipeline {
     const { run } = this;
     const { isolated } = submission.work.workspace;
     try {
-      await isolated?.save();
+      await isolated?.keeper.save();
       run.amend({ isHandedIn: true });
       if (isolated) run.save();
 

@@ -7,7 +7,7 @@ import type { Workspace } from "../../workspace/workspace.ts";
 import type { Check, Objection } from "./check.ts";
 
 export const checkDrift: Check = ({ work }) => {
-  const drift = work.workspace.isolated?.drift;
+  const drift = work.workspace.isolated?.keeper.drift;
   return drift && { message: drift.remedy, error: drift.cause };
 };
 

@@ -76,7 +76,7 @@ export const checkReview: Check = async (submission) => {
     const objection = opinion && conclude(submission, { agent, attempts }, opinion);
     // A run that has been stopped since keeps the approval that it has paid for.
     if (run.record.review?.verdict !== "PASS") return objection;
-    await isolated?.approve(agent);
+    await isolated?.keeper.approve(agent);
   }
 
   const agent = reviewers.map(({ role }) => role.name).join(", ");

@@ -51,7 +51,7 @@ export const checkCommands: Check = async (submission) => {
   const runner = commandRunner(submission);
   if (!isolated) runner.onCheck();
   const verdict = isolated
-    ? await work.limits.offTheClock(() => isolated.verify(runner))
+    ? await work.limits.offTheClock(() => isolated.candidate.verify(runner))
     : await runner.run("verify", runner.verify, work.run.decided);
   return conflictOf(work.workspace) ?? recordVerdict(work, verdict);
 };
