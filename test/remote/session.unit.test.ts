@@ -110,22 +110,24 @@ test("a check sees nothing that setup wrote to the tree's files, and its own wri
   side,
 }) => {
   writeFileSync(join(side.tree, "b c.txt"), "");
+  // A build may know only whole seconds.
+  const isLater = '[ "$(date -r a.txt +%s)" -gt "$(date -r new +%s)" ]';
   const outcome = await side.run(["sh"], {
     root: side.root,
     // The file keeps an old date, as after `cp -p`.
     setup: ["echo mended > a.txt; touch -t 200001010000 a.txt; echo installed > new"],
-    verify: ["cat a.txt new; sleep 0.02; echo > 'b c.txt'; touch output"],
+    verify: ["cat a.txt new; sleep 0.02; echo > 'b c.txt'; touch output", isLater],
   });
   expect(outcome).toMatchObject({
-    results: [{ passed: true }, { output: "sent\ninstalled\n" }],
+    results: [{ passed: true }, { output: "sent\ninstalled\n" }, { passed: true }],
     written: ["b c.txt"],
     seesProject: true,
   });
 });
 
-// The first compares times by whole seconds.
+// Its find cannot tell that a file's mode has changed.
 test.for(["with its find", "without find"])(
-  "busybox %s puts back what setup wrote at once",
+  "busybox %s puts back what setup wrote, and a mode that it changed",
   async (kind, { side, skip }) => {
     skip(!process.env.CI && spawnSync("sh", ["-c", "command -v busybox"]).status !== 0);
     const shell = shellCalled("busybox", side.root);
@@ -134,11 +136,11 @@ test.for(["with its find", "without find"])(
       rmSync(join(side.root, "bin", "find"));
       shell[1] = pathOf("sh");
     }
-    const outcome = await side.run(shell, {
-      setup: ["echo mended > a.txt"],
-      verify: ["cat a.txt"],
-    });
-    expect(outcome.results).toMatchObject([{ passed: true }, { output: "sent\n" }]);
+    for (const setup of ["echo mended > a.txt", "chmod +x a.txt"]) {
+      const verify = ["test -x a.txt || cat a.txt"];
+      const { results } = await side.run(shell, { setup: [setup], verify });
+      expect(results).toMatchObject([{ passed: true }, { output: "sent\n" }]);
+    }
   },
 );
 

@@ -97,14 +97,18 @@ unpack() {
   (cd "$scratch/tree" && tar -xmopf - && cat >/dev/null)
 }
 
+# Only `-cnewer` also sees `chmod` and `cp -p`, and busybox's `find` lacks it.
+sees_every_change() {
+  find "$scratch/stamp" -cnewer "$scratch/stamp" >/dev/null 2>&1
+}
+
 # The files that have not been written since `note_files`.
 old_files() {
-  # `-cnewer` also sees `chmod` and `cp -p`, but not every `find` has it.
-  if find "$scratch/stamp" -cnewer "$scratch/stamp" >/dev/null 2>&1; then since=-cnewer; else since=-newer; fi
+  if sees_every_change; then since=-cnewer; else since=-newer; fi
   (cd "$scratch/tree" && find . ! -type d ! "$since" ../stamp 2>/dev/null | LC_ALL=C sort)
 }
 
-# busybox and some disks know only whole seconds, and would miss a write in that of the stamp.
+# Some disks know only whole seconds, and would miss a write in that of the stamp.
 await_later_time() {
   while touch "$scratch/now" && later=$(find "$scratch/now" -newer "$scratch/stamp"); do
     [ -z "$later" ] || return 0
@@ -123,9 +127,14 @@ written_among() {
     LC_ALL=C sort "$scratch/old" "$scratch/old" "$scratch/$1" | LC_ALL=C uniq -u
 }
 
-# It fails where that cannot be told, as in an image without `find`.
+# It fails where that cannot be told, as with busybox or in an image without `find`.
 is_as_sent() {
-  [ -s "$scratch/sent" ] && written=$(written_among sent) && [ -z "$written" ]
+  sees_every_change && [ -s "$scratch/sent" ] && written=$(written_among sent) && [ -z "$written" ]
+}
+
+# To a build that knows only whole seconds, the files must still be newer than what `setup` built.
+put_back() {
+  sleep 1 && unpack <"$scratch/tree.tar"
 }
 
 # The command gets a process group of its own, so that all that it starts can be ended.
@@ -149,14 +158,14 @@ run_all() {
   shift
   note_files sent
   if [ "$setups" -gt 0 ]; then
-    await_later_time
+    sees_every_change && await_later_time
     while [ "$setups" -gt 0 ]; do
       run "$1" || return
       setups=$((setups - 1))
       shift
     done
     # What `setup` writes to the files of the tree does not land, so it must not be judged.
-    is_as_sent || unpack <"$scratch/tree.tar" || exit
+    is_as_sent || put_back || exit
     touch "$scratch/stamp"
   fi
   for text; do run "$text" || return; done
