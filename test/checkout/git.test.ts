@@ -220,6 +220,21 @@ test("side work, also in a submodule, outlives a new copy of the repositories an
   expect(await saveSideWork(checkout, "next")).toBeUndefined();
 });
 
+test("every stash that a child leaves is saved", async ({ world }) => {
+  useHome(world);
+  vi.stubEnv("PI_CODING_AGENT_DIR", world.agentDir);
+  repository(world);
+  const checkout = await checkOut(world);
+  checkout.run("for text in older newer; do echo $text > a.txt; git stash -q; done");
+
+  const [bundle] = (await saveSideWork(checkout, "run")).match(/\S+\.bundle/);
+  const showAll =
+    "for commit in $(cut -f1 .git/FETCH_HEAD); do git show $commit:a.txt; done | sort";
+  expect(sh(world.project, `git fetch -q ${bundle} 'refs/*:refs/saved/*'; ${showAll}`)).toBe(
+    "newer\nolder\n",
+  );
+});
+
 /** The user is on `feature`, which is one commit past `main` and one short of `ahead`. */
 const BRANCHES = `git branch -M main; git switch -qc side; echo side > side.txt; git add .; git commit -qm side
   git switch -qc feature main; echo feature > feature.txt; ${edit("line 10", "feature")}

@@ -11,8 +11,11 @@ import {
   readRecords,
   writeRecords,
 } from "./records.ts";
+import { openStashes } from "./reflog.ts";
 
-const TIPS = ["--branches", "--glob=refs/stas[h]", "--stdin"];
+/** A bundle holds only what has a ref, and of the stashes only the newest has one. */
+const OLDER_STASHES = "refs/stashes";
+const TIPS = ["--branches", "--glob=refs/stas[h]", `--glob=${OLDER_STASHES}`, "--stdin"];
 
 const bundlesIn = ({ dir }: CheckoutPaths): string => join(dir, "side-work");
 
@@ -25,7 +28,8 @@ function recordsOf(checkout: CheckoutPaths): RepositoryRecord[] {
 }
 
 async function bundle(checkout: CheckoutPaths, record: RepositoryRecord): Promise<void> {
-  if (!existsSync(join(checkout.folder, record.gitDir, "logs"))) return;
+  const gitDir = join(checkout.folder, record.gitDir);
+  if (!existsSync(join(gitDir, "logs"))) return;
 
   const run = (...args: string[]): Promise<string> =>
     gitInCopy(checkout, record, args, {
@@ -33,6 +37,8 @@ async function bundle(checkout: CheckoutPaths, record: RepositoryRecord): Promis
     });
   if (!(await run("rev-list", "--max-count=1", ...TIPS).catch(() => ""))) return;
 
+  for (const [index, stash] of openStashes(gitDir).reverse().entries())
+    if (index > 0) await run("update-ref", `${OLDER_STASHES}/${index}`, stash);
   mkdirSync(bundlesIn(checkout), { recursive: true });
   const file = join(bundlesIn(checkout), `${Date.now()}-${randomUUID()}`);
   await run("bundle", "create", "--quiet", file, ...TIPS);
