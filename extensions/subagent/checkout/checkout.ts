@@ -2,6 +2,7 @@
 
 import * as fs from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { onDisk, shownName, splitNames } from "../git/git.ts";
 import { coveredBy, listFiles } from "../git/repository.ts";
 import type { FileChange, ShadowRepository, Tracked, Tree } from "../git/shadow-repository.ts";
@@ -10,7 +11,10 @@ import type { Conditions } from "../protocol/conditions.ts";
 import { Failure } from "../util/errors.ts";
 import { removeLargeFolder, unlessUnreadable } from "./folders.ts";
 import { type Drift, findDrift } from "./git/drift.ts";
+import { CLOCK_TICK_MS } from "./mirror.ts";
 import { Relocation, readText } from "./relocation.ts";
+
+const SECOND_MS = 1000;
 
 /** Written before a child may work in the checkout, and removed once its work is in the change store. */
 export interface Unsaved {
@@ -55,6 +59,7 @@ export class Checkout {
   private readonly wayBack: Relocation;
   /** The files as they are here, and as they would be in the project. */
   private held: { here: Tree; inProject: Tree } | undefined;
+  private builtAt = 0;
 
   constructor(
     protected readonly shadow: ShadowRepository,
@@ -77,6 +82,11 @@ export class Checkout {
     fs.renameSync(`${file}.new`, file);
   }
 
+  /** A command may have built something from the files at this time. */
+  noteBuild(time = Date.now()): void {
+    this.builtAt = Math.max(this.builtAt, time);
+  }
+
   /** Changes the files of the tree, and leaves all others. Call it after a capture. */
   async show(tree: Tree, signal?: AbortSignal): Promise<void> {
     const { shadow, held } = this;
@@ -85,6 +95,7 @@ export class Checkout {
       !held || held.here === held.inProject
         ? tree
         : await shadow.withChanges(held.here, await shadow.compare(held.inProject, tree));
+    await this.leaveSecondOfBuild();
     await shadow.show(this.tracked, here, signal);
     this.held = { here, inProject: tree };
   }
@@ -136,6 +147,14 @@ export class Checkout {
   protected async captureOnly(names: string[], relocated: string[]): Promise<Tree> {
     const { tree } = await storeFiles(this.shadow, this.tracked, { files: async () => names });
     return this.hold(tree, relocated);
+  }
+
+  /** A Mac's make and Python's bytecode know only whole seconds, and would miss a change in that one. */
+  private async leaveSecondOfBuild(): Promise<void> {
+    const nextSecond = (Math.floor(this.builtAt / SECOND_MS) + 1) * SECOND_MS;
+    // The clock may have been set back since.
+    const waitMs = Math.min(nextSecond - Date.now(), SECOND_MS) + CLOCK_TICK_MS;
+    if (waitMs > 0) await sleep(waitMs);
   }
 
   /** The checkout's path means nothing once it is gone, so what lands names the project's instead. */

@@ -17,7 +17,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { onDisk, shownName, splitNames } from "../git/git.ts";
 import { system, systemProgram } from "../process/system.ts";
-import { oneLine } from "../text/format.ts";
+import { messageOf, oneLine } from "../text/format.ts";
 import { debug } from "../util/debug.ts";
 import { Failure } from "../util/errors.ts";
 
@@ -116,7 +116,7 @@ export function entriesOf(folder: Buffer): Dirent[] {
 
 /** What was made, changed or renamed below a folder. It goes by ctime, which no program can set back. */
 export async function findChanged(folder: string, search: ChangeSearch): Promise<string[]> {
-  const candidates = listIfSmall(folder, search) ?? (await runFind(folder, search));
+  const candidates = await candidatesIn(folder, search);
   const followed = new Set(search.followed);
   return candidates.filter((name) => {
     const statsOf = followed.has(name) ? statSync : lstatSync;
@@ -125,14 +125,24 @@ export async function findChanged(folder: string, search: ChangeSearch): Promise
   });
 }
 
-function listIfSmall(folder: string, search: ChangeSearch): string[] | undefined {
+async function candidatesIn(folder: string, search: ChangeSearch): Promise<string[]> {
+  const first = namesBelow(folder, search, SMALL_FOLDER_ENTRIES);
+  if (first.length < SMALL_FOLDER_ENTRIES) return first;
+  return runFind(folder, search).catch((error) => {
+    // busybox's `find`, as on Alpine, cannot search by ctime.
+    if (!messageOf(error).includes("unrecognized: -cnewer")) throw error;
+    return namesBelow(folder, search, Number.POSITIVE_INFINITY);
+  });
+}
+
+function namesBelow(folder: string, search: ChangeSearch, most: number): string[] {
   const [skipped, followed] = [new Set(search.skipped), new Set(search.followed)];
   const [names, folders] = [[""], [""]];
   for (const holder of folders) {
     for (const entry of entriesOf(onDisk(folder, holder))) {
       const name = below(holder, entry.name);
       if (skipped.has(name)) continue;
-      if (names.push(name) > SMALL_FOLDER_ENTRIES) return undefined;
+      if (names.push(name) === most) return names;
       if (entry.isDirectory() || followed.has(name)) folders.push(name);
     }
   }

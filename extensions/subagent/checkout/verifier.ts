@@ -5,6 +5,7 @@ import { existsSync, lstatSync, readdirSync, unlinkSync } from "node:fs";
 import { onDisk, rawName } from "../git/git.ts";
 import { coveredBy, foldersAbove } from "../git/repository.ts";
 import type { ShadowRepository, Tree } from "../git/shadow-repository.ts";
+import { folderOf, Survey, statsOf } from "../git/spelling.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import type { RemoteReport } from "../remote/session.ts";
 import { isCache, namesOf, notesOnIgnored, notesOnRealTree } from "./caveats.ts";
@@ -62,6 +63,7 @@ export class Verifier {
   async setUp(tree: Tree, setup: Judge): Promise<boolean> {
     this.setUpFor = undefined;
     const isReady = await setup();
+    this.checkout.noteBuild();
     // They stay for the child and the check, as installed packages that git does not ignore must.
     for (const name of await this.checkout.newFiles()) this.excluded.push(name);
     await this.putBack(tree, this.reverted.setup);
@@ -112,8 +114,12 @@ export class Verifier {
     const { checkout, checked, shadow } = this;
     const changes = checked ? await shadow.compare(checked.tree, tree) : [];
     if (checked && changes.some(({ after }) => !after)) {
-      for (const name of checked.output)
-        unlessUnreadable(() => unlinkSync(onDisk(checkout.folder, name)));
+      const survey = new Survey(checkout.folder);
+      for (const name of checked.output) {
+        const path = onDisk(checkout.folder, name);
+        if (survey.hasFolder(folderOf(name)) && !statsOf(path)?.isDirectory())
+          unlessUnreadable(() => unlinkSync(path));
+      }
       this.checked = undefined;
     }
     await checkout.show(tree);
@@ -237,12 +243,15 @@ export class Verifier {
   private async noteOutput(tree: Tree, began: number): Promise<void> {
     const { checkout } = this;
     const isIgnored = coveredBy(checkout.ignored);
-    const isNew = (name: string): boolean =>
-      (unlessUnreadable(() => lstatSync(onDisk(checkout.folder, name)).birthtimeMs) ?? 0) >= began;
+    const { files } = await checkout.copy.changedSince(began);
 
     const output = this.checked?.output ?? new Set<string>();
-    for (const name of (await checkout.copy.changedSince(began)).files)
-      if (isIgnored(name) && (isNew(name) || isCache(checkout, name))) output.add(name);
+    for (const name of files.filter(isIgnored)) {
+      const stats = statsOf(onDisk(checkout.folder, name));
+      if (!stats || stats.isDirectory()) continue;
+      checkout.noteBuild(stats.ctimeMs);
+      if (stats.birthtimeMs >= began || isCache(checkout, name)) output.add(name);
+    }
     this.checked = { tree, output };
   }
 
@@ -250,7 +259,9 @@ export class Verifier {
   private async putBack(tree: Tree, reverted: Set<string>): Promise<void> {
     const { checkout, shadow, excluded } = this;
     const changes = await shadow.compare(tree, await checkout.capture({ excluded, base: tree }));
-    for (const { name, before } of changes) if (before) reverted.add(name);
+    const edits = changes.filter(({ before }) => before);
+    for (const { name } of edits) reverted.add(name);
+    if (edits.length > 0) checkout.noteBuild();
     await checkout.show(tree);
   }
 
@@ -270,7 +281,7 @@ export class Verifier {
   }
 
   private exists(name: string): boolean {
-    return Boolean(unlessUnreadable(() => lstatSync(onDisk(this.checkout.folder, name))));
+    return statsOf(onDisk(this.checkout.folder, name)) !== undefined;
   }
 
   private async changedBetween(from: Tree, to: Tree): Promise<string[]> {

@@ -105,8 +105,11 @@ export class WorkingCopy {
 
   /** The folders below the root that have a `.git`, ignored ones too. */
   nestedRepositories(): string[] {
+    const survey = new Survey(this.folder);
     return [...this.gitHolders]
-      .filter((name) => statsOf(onDisk(this.folder, `${name}/.git`)))
+      .filter(
+        (name) => survey.hasFolder(`${name}/`) && statsOf(onDisk(this.folder, `${name}/.git`)),
+      )
       .map(shownName);
   }
 

@@ -10,6 +10,7 @@ import { type GitOptions, git, joinNames, rawName, shownName, withSettings } fro
 import { coveredBy, type Repository } from "./repository.ts";
 import type { ShadowRepository, Tracked, Tree } from "./shadow-repository.ts";
 import { storeFiles } from "./snapshot.ts";
+import { Survey } from "./spelling.ts";
 
 const SUBMODULE_MODE = "160000";
 /** The user's values describe their own disk and index, and not the private ones. */
@@ -50,7 +51,8 @@ export class BranchFiles {
     if (this.held?.commit === commit) return this.held;
     return this.orStartOver(async () => {
       this.options = [...(await withoutHooks(this.repository.root)), ...PRIVATE_SETTINGS];
-      for (const name of this.submodules.splice(0))
+      const survey = new Survey(this.tracked.folder);
+      for (const name of this.submodules.splice(0).filter((name) => survey.hasFolder(name)))
         rmSync(join(this.tracked.folder, shownName(name)), { recursive: true, force: true });
 
       const names = await this.checkOut(commit, "");

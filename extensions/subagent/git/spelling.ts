@@ -75,6 +75,11 @@ export class Survey {
     return entries;
   }
 
+  /** Ask this before a write or a removal by a name from earlier: a link in the way leads elsewhere. */
+  hasFolder(folder: string): boolean {
+    return typeof this.entriesOf(folder) !== "string";
+  }
+
   /** The outermost ones. `skips` is given names without a slash at the end. */
   unreadableFolders(skips: (name: string) => boolean, folder = ""): string[] {
     const entries = this.entriesOf(folder);
