@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { git, joinNames, shownName, splitNames } from "./git.ts";
+import { git, joinNames, shownName, splitNames, withSettings } from "./git.ts";
 
 const STATES: Record<string, string> = { set: "merge", unset: "-merge" };
 
@@ -34,5 +34,5 @@ export async function mergeOptionsFor(
   writeFileSync(file, rules, "latin1");
   const drivers = splitNames(await ask(["config", "-z", "--get-regexp", "^merge\\..+\\.driver$"]));
   const settings = drivers.map((entry) => shownName(entry).replace("\n", "="));
-  return [`core.attributesFile=${file}`, ...settings].flatMap((setting) => ["-c", setting]);
+  return withSettings([`core.attributesFile=${file}`, ...settings]);
 }

@@ -4,6 +4,7 @@ import { copyFileSync, mkdirSync, readdirSync, type Stats, statSync, utimesSync 
 import { dirname, join } from "node:path";
 import { namesIn } from "../../config/paths.ts";
 import { MB } from "../../text/format.ts";
+import { unlessUnreadable } from "../folders.ts";
 import { USERS_INDEX } from "./records.ts";
 import type { SourceRepository } from "./source-repositories.ts";
 
@@ -14,23 +15,12 @@ const NOT_COPIED =
 const MOST_TOOL_FILES = 200;
 const MOST_TOOL_BYTES = 8 * MB;
 
-/** Undefined where the user's git has just removed it, or it is not ours to read. */
-function unlessOutOfReach<Value>(work: () => Value): Value | undefined {
-  try {
-    return work();
-  } catch (error) {
-    const { code = "" } = error as NodeJS.ErrnoException;
-    if (["ENOENT", "ENOTDIR", "EACCES", "ELOOP"].includes(code)) return undefined;
-    throw error;
-  }
-}
-
 /** Links are followed, so that nothing is written through a copy. */
 function* filesAt(folder: string, name: string): Generator<[string, Stats]> {
-  const stats = unlessOutOfReach(() => statSync(join(folder, name)));
+  const stats = unlessUnreadable(() => statSync(join(folder, name)));
   if (stats?.isFile() && !name.endsWith(".sample")) yield [name, stats];
   if (!stats?.isDirectory()) return;
-  for (const entry of unlessOutOfReach(() => readdirSync(join(folder, name))) ?? [])
+  for (const entry of unlessUnreadable(() => readdirSync(join(folder, name))) ?? [])
     yield* filesAt(folder, join(name, entry));
 }
 
@@ -46,7 +36,7 @@ function smallFilesAt(folder: string, name: string): string[] {
 
 /** Builds watch the time of HEAD, and git distrusts an entry that is as young as its index. */
 export function copyTime(from: string, to: string): void {
-  unlessOutOfReach(() => {
+  unlessUnreadable(() => {
     const { atimeMs, mtimeMs } = statSync(from);
     utimesSync(to, atimeMs / 1000, mtimeMs / 1000);
   });
@@ -54,7 +44,7 @@ export function copyTime(from: string, to: string): void {
 
 function copyWithTime(from: string, to: string): void {
   mkdirSync(dirname(to), { recursive: true });
-  unlessOutOfReach(() => {
+  unlessUnreadable(() => {
     // Read first, so that a file that is replaced meanwhile seems older and not younger.
     const { atimeMs, mtimeMs } = statSync(from);
     copyFileSync(from, to);

@@ -2,7 +2,7 @@
 
 import { mkdtempSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { type GitOptions, joinNames, rawName, splitNames } from "../../git/git.ts";
+import { type GitOptions, joinNames, rawName, splitNames, withSettings } from "../../git/git.ts";
 import {
   type Files,
   parseFiles,
@@ -88,10 +88,7 @@ export class RepositoryReader {
     const folder = join(scratch, "files");
     const inside = names.map((name) => name.slice(this.prefix.length));
     const options = { env: { GIT_INDEX_FILE: join(scratch, "index") }, input: joinNames(inside) };
-    const whole = ["core.sparseCheckout", "core.splitIndex"].flatMap((key) => [
-      "-c",
-      `${key}=false`,
-    ]);
+    const whole = withSettings(["core.sparseCheckout=false", "core.splitIndex=false"]);
     const write = ["checkout-index", "--force", `--prefix=${folder}/`, "-z", "--stdin"];
 
     try {
