@@ -9,11 +9,11 @@ import type {
   ToolCallEvent,
   ToolResultEvent,
 } from "@earendil-works/pi-coding-agent";
+import { bashOf } from "../pi-internals/bash.ts";
 import { failureOf } from "../pi-internals/probe.ts";
 import { type Runner, runnerOf } from "../pi-internals/runner.ts";
 import type { CheckResult, CommandResult, ToParent } from "../protocol/requests.ts";
 import { KB, messageOf } from "../text/format.ts";
-import { plainBash } from "./shell.ts";
 
 const OUTPUT_SHOWN = 6 * KB;
 
@@ -69,15 +69,13 @@ async function runInBash(
   runner: Runner,
   call: Call,
 ): Promise<CommandResult> {
-  const bash =
-    runner.getToolDefinition("bash") ?? plainBash(pi, ctx, pi.getSettings().shellCommandPrefix);
   // Some replacements turn a failure into plain text, so only this proof counts as a pass.
   const proof = randomUUID();
   const proving = {
     ...call.input,
     command: `(\n${call.input.command}\n) && printf '\\n%s-%s\\n' passed ${proof}`,
   };
-  const text = await bash
+  const text = await bashOf(pi, ctx, runner)
     .execute(
       call.toolCallId,
       proving,

@@ -4,13 +4,12 @@
 import { randomUUID } from "node:crypto";
 import { readFileSync, rmSync } from "node:fs";
 import { contentText } from "@earendil-works/pi-ai";
-import {
-  type BashToolDetails,
-  createBashToolDefinition,
-  SettingsManager,
-  type ToolCallEvent,
-  type ToolResultEvent,
+import type {
+  BashToolDetails,
+  ToolCallEvent,
+  ToolResultEvent,
 } from "@earendil-works/pi-coding-agent";
+import { bashOf } from "../pi-internals/bash.ts";
 import { failureOf } from "../pi-internals/probe.ts";
 import type { Runner } from "../pi-internals/runner.ts";
 import { KB, MB, messageOf } from "../text/format.ts";
@@ -80,14 +79,7 @@ export class Shell {
     signal: AbortSignal | undefined,
   ): Promise<string> {
     const runner = await this.runner();
-    const { pi, ctx } = this.link;
-    const settings = pi.getSettings();
-    const tool =
-      runner.getToolDefinition("bash") ??
-      createBashToolDefinition(ctx.cwd, {
-        commandPrefix: settings.shellCommandPrefix,
-        shellPath: SettingsManager.inMemory(settings).getShellPath(),
-      });
+    const tool = bashOf(this.link.pi, this.link.ctx, runner);
     try {
       const context = runner.createToolContext(id, signal);
       const { content, details } = await tool.execute(id, { command }, signal, undefined, context);

@@ -3,7 +3,8 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Diff, ToolCallUpdate } from "@agentclientprotocol/sdk";
-import { type Detour, rerouted } from "../../protocol/child-config.ts";
+import type { Detour } from "../../protocol/child-config.ts";
+import { inProject } from "../../protocol/detours.ts";
 import { isRecord } from "../../text/calls.ts";
 import { commandLine } from "../../text/shell.ts";
 
@@ -68,26 +69,22 @@ export function asPiCalls(
   }
 
   /** Gates know the project's paths, and not those of a checkout. */
-  function inProject({ name, input }: PiCall): PiCall {
-    const path = detours.reduceRight(
-      (at, { real, copy }) => rerouted(at, copy, real),
-      String(input.path),
-    );
-    return { name, input: { ...input, path } };
+  function forGates({ name, input }: PiCall): PiCall {
+    return { name, input: { ...input, path: inProject(String(input.path), detours) } };
   }
 
   switch (call.kind) {
     case "execute":
       return [{ name: "bash", input: { command: commandOf(call) } }];
     case "read":
-      return pathsOrFolder.map(read).map(inProject);
+      return pathsOrFolder.map(read).map(forGates);
     case "search":
-      return paths.map(read).map(inProject);
+      return paths.map(read).map(forGates);
     case "edit":
-      return changes().map(inProject);
+      return changes().map(forGates);
     case "delete":
     case "move":
-      return pathsOrFolder.map((path) => inProject(write(path)));
+      return pathsOrFolder.map((path) => forGates(write(path)));
     default:
       return [];
   }
