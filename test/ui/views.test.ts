@@ -135,11 +135,16 @@ test("a nested run stands indented below its parent, and can be watched but not 
   await terminal.shows(/│ → ● worker-1.*\n│ {5}● scout-1/);
 
   terminal.press("Down", "x", "Enter");
-  await terminal.shows(/│ ● scout-1 running.*from the 2nd level/s);
+  await terminal.shows(/│ ● scout-1 running.*from the 2nd level.*… (thinking|writing)/s);
   terminal.press("x", "Escape");
   await terminal.shows(/│ {3}● worker-1.*\n│ → {3}● scout-1.*only worker-1 controls it/s);
   terminal.press("Up", "x");
   await terminal.shows(/■ worker-1 Killed by the user/);
+
+  terminal.press("Escape");
+  await until(() => !terminal.screen().includes("│"));
+  terminal.enter("/subagents watch scout-1");
+  await terminal.shows(/│ . scout-1 .*from the 2nd level/s);
 });
 
 test("a fan-out from codemode is one line with a bar", async ({ world, open }) => {

@@ -73,13 +73,14 @@ export function statusLine(result: RunResult, theme: Theme): string {
   return `${runName(result, theme)} ${status} ${theme.fg("muted", `· ${formatSpending(result.durationMs, result.usage)}`)}`;
 }
 
-export function changesSummary({ state, files, added, removed }: Changes, theme: Theme): string {
+function changesSummary({ state, files, added, removed, branch }: Changes, theme: Theme): string {
   const lines = `${theme.fg("toolDiffAdded", `+${added}`)} ${theme.fg("toolDiffRemoved", `-${removed}`)}`;
   const fate = theme.fg(
     state === "kept" ? "warning" : "muted",
     state === "kept" ? "kept, not applied" : state,
   );
-  return `${lines} ${theme.fg("muted", `in ${count(files, "file")} ·`)} ${fate}`;
+  const place = branch === undefined ? "" : theme.fg("muted", ` (branch ${oneLine(branch)})`);
+  return `${lines} ${theme.fg("muted", `in ${count(files, "file")} ·`)} ${fate}${place}`;
 }
 
 const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`);

@@ -21,6 +21,7 @@ import { watchInPane } from "./pane.ts";
 import { RUNS_KEY } from "./renderers.ts";
 import { forEachId } from "./several.ts";
 import { resumeAsUser, startJob, startRun } from "./start.ts";
+import { nestedNamed } from "./subject.ts";
 import { sendAsUser, showDiff, showRuns, showWatch } from "./views.ts";
 
 export interface Subcommand extends Syntax {
@@ -52,6 +53,8 @@ async function watch(engine: Engine, { words }: CommandLine): Promise<string | u
   const job = pane ? undefined : jobNamed(engine, id);
   if (job) return showRuns(engine, job.id);
   if (!pane && !id && listedRuns(engine).length > 1) return showRuns(engine);
+  const nested = !pane && id && nestedNamed(listedRuns(engine), id);
+  if (nested) return void (await showWatch(engine, nested));
   const run = id ? findRun(engine, id) : await chooseRun(engine);
   if (!run) return;
   if (pane) return void reportLater(engine, watchInPane(engine.supervisor, run));

@@ -2,6 +2,7 @@
 
 import { type RunResult, runKey } from "../protocol/result.ts";
 import type { Run } from "../runs/run.ts";
+import { findName } from "../text/names.ts";
 
 export interface Subject {
   run: Run;
@@ -28,4 +29,11 @@ export function nestedResult({ run, trail }: Subject): RunResult | undefined {
     if (!result) break;
   }
   return result;
+}
+
+/** A nested run, such as a reviewer, by its id. The runs of the session go first, as ids can repeat. */
+export function nestedNamed(runs: Run[], id: string): Subject | undefined {
+  if (runs.some(({ record }) => findName(id, [record.id, record.label ?? record.id])))
+    return undefined;
+  return runs.flatMap(subjectsOf).findLast((subject) => nestedResult(subject)?.id === id);
 }

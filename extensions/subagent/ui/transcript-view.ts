@@ -40,7 +40,7 @@ function harmless<Value>(value: Value): Value {
 
 /** What the transcript does not hold yet. */
 type Present = Partial<
-  Pick<Run, "openCalls" | "streaming"> & Pick<RunResult, "error" | "question">
+  Pick<Run, "openCalls" | "streaming"> & Pick<RunResult, "error" | "question" | "activity">
 >;
 
 export class TranscriptView {
@@ -66,7 +66,7 @@ export class TranscriptView {
   }
 
   render(
-    { openCalls = [], streaming = "", error = "", question = "" }: Present,
+    { openCalls = [], streaming = "", error = "", question = "", activity = "" }: Present,
     width: number,
   ): string[] {
     for (const message of this.readMore().slice(-2 * MOST_BLOCKS)) this.add(harmless(message));
@@ -80,6 +80,8 @@ export class TranscriptView {
         this.remark("muted", "$ ", safeText(`${summary}\n${output}`)),
       ),
       ...this.prose(safeText(streaming)),
+      // A wait, as for a review or the merge queue, would look like a run that hangs.
+      ...this.remark("muted", "… ", openCalls.length > 0 || streaming ? "" : safeText(activity)),
       ...this.remark("error", "! ", safeText(error)),
       ...this.remark("warning", "? ", safeText(question)),
     ];

@@ -77,13 +77,8 @@ export class WatchView implements Component, Focusable {
     const inner = contentWidth(width);
     const height = contentHeight(this.tui);
     const nested = nestedResult(this.subject);
-    const { openCalls, streaming, record } = run;
-    const present = nested ?? {
-      openCalls,
-      streaming,
-      error: record.error,
-      question: record.question,
-    };
+    const result = nested ?? run.summary();
+    const present = nested ?? { ...result, openCalls: run.openCalls, streaming: run.streaming };
     const transcript = this.transcript.render(present, inner);
     this.linesBack = Math.min(this.linesBack, Math.max(0, transcript.length - height));
     const visible = transcript.slice(0, transcript.length - this.linesBack).slice(-height);
@@ -91,7 +86,7 @@ export class WatchView implements Component, Focusable {
     const keys = [...controls, "↑↓ scroll", "ctrl+o expand", "esc close"];
 
     const rows = [
-      statusLine(nested ?? run.summary(), theme),
+      statusLine(result, theme),
       ...padded(visible, height),
       ...this.status.render(keys.join(" · "), inner, this.focused),
     ];
