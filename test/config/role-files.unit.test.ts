@@ -128,3 +128,27 @@ test("a link to a file that is gone is a broken file, and no absent one", ({ wor
   world.write("moved.md", "---\ntools: ls\n---\n");
   expect(readMarkdownRole(link).entries[0].role.tools).toEqual(["ls"]);
 });
+
+test.for([
+  ["verify: ! grep -r TODO src", /:3: verify starts with "!"/],
+  ["protect: [test/*, !test/new.js]", /:3: An entry of protect starts with "!"/],
+  ["protect: test/ docs/", /:3: .*seems to be several/],
+  ["protected_paths: [test/]", /:3: .*did you mean protect\?/],
+  ["verifyCommand: npm test", /:3: .*did you mean verify\?/],
+])("a role does not run with %s misread", ([line, problem], { world }) => {
+  const files = { md: `---\nname: a\n${line}\n---\nGo.`, yaml: `\n- name: a\n  ${line}` };
+  for (const [extension, content] of Object.entries(files)) {
+    const { entries } = read(world, extension, content);
+    expect(entries).toEqual([{ name: "a", problems: [expect.stringMatching(problem)] }]);
+  }
+});
+
+test("a description may start with an exclamation mark", ({ world }) => {
+  const { entries } = read(world, "md", "---\ndescription: !Use with care\n---\nGo.");
+  expect(entries[0].role.description).toBe("!Use with care");
+});
+
+test("roles after a --- line are not passed over", ({ world }) => {
+  const { entries } = read(world, "yaml", "- name: a\n---\n- name: worker\n  readOnly: true\n");
+  expect(entries[1]).toEqual({ name: "worker", problems: [expect.stringMatching(/:2: .*---/)] });
+});

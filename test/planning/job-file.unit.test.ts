@@ -39,6 +39,7 @@ test.for([
   ["without quotes", CLEAN.replaceAll('"', "")],
   ["with other spellings", CLEAN.replace("chain: true", "Chain: yes").replace("3", '"3"')],
   ["with comments", `---\n# A sweep\n${CLEAN.replace("worker", "worker # the cheap one")}`],
+  ["between --- lines", `---\n${CLEAN}---\n# The end\n`],
   ["as JSON with tabs", JSON.stringify({ $schema: "x", ...MEANT }, null, "\t")],
   ["as JSON with comments", `// A sweep\n${JSON.stringify(MEANT).replace(/}$/, ", /* end */ }")}`],
 ])("a job file %s", ([, text]) => {
@@ -64,7 +65,18 @@ test.for([
   ["checkOn: [sh]", /:3: "checkOn" is no parameter/],
   ["tasks:\n  - agent: a\n    task: b\n    aftr: c", /:6: "aftr" is no parameter of a task/],
   ["tasks:\n  - {agent: a, task: b}\n  - task: c", /:5: Task 2 must be/],
-  ["tasks:\n\t- agent: a", /:4: .*spaces, not tabs/],
+  ["tasks:\n\t- agent: a", /:4: .*spaces, not tabs$/],
+  ["```", /:3: .*remove the ``` lines$/],
+  ["verify:\u00a0npm test", /:3: .*no-break space; type a plain one$/],
+  ["task: Again.", /:3: .*unique$/],
+  ["---\nagent: scout", /:3: .*remove this --- line$/],
+  ["context: @alice asked", /:3: .*quotes/],
+  ["shared: &shared\n  verify: ! grep tape a.js\n<<: *shared", /:4: verify starts with "!"/],
+  ["maxCostUsd: 0", /:3: maxCostUsd is 0/],
+  ["pilot: 0", /:3: pilot is 0/],
+  ["maxFailures: 0", /:3: maxFailures is 0/],
+  ["protect:\n  test/\n  docs/", /:3: .*seems to be several/],
+  ["protect:\n  -\u00a0test/", /:3: .*begins as a list/],
 ])("%s is an error with its line", ([line, error]) => {
   expect(() => open(`agent: worker\ntask: Go.\n${line}\n`)).toThrow(error);
 });

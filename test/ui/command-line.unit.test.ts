@@ -40,6 +40,7 @@ test.for([
   [`worker --verify 'test "$a" = --b' go`, { verify: 'test "$a" = --b' }],
   [`worker --verify="grep \\"a\\d\\" x" "go"`, { verify: 'grep "a\\d" x' }],
   [`worker "go" --max-cost-usd .5 --timeoutMs 0`, { maxCostUsd: 0.5, timeoutMs: 0 }],
+  ["worker --protect test/,*.lock --protect a.js go", { protect: ["test/", "*.lock", "a.js"] }],
   ["worker --max-cost-usd 0 go", { maxCostUsd: 0 }],
   ["worker --each a --each 'b c' --thinking low go", { each: ["a", "b c"], thinkingLevel: "low" }],
   [
@@ -63,6 +64,10 @@ test.for([
   ["worker --verify= go", "--verify needs a value"],
   ["worker --verify '' go", "--verify needs a value"],
   ["worker --verify 'npm test go", "A quote must close"],
+  ["worker --protect “test/” go", "Type straight quotes"],
+  ["worker —isolated go", "Type --isolated"],
+  ["worker --fork –no-apply go", "Type --no-apply"],
+  ["worker -verify=true go", "Type --verify"],
   ["worker --verify a --verify b go", "--verify is given twice"],
   ["worker --timeout-ms 5m go", 'needs a number, not "5m"'],
   ["worker --fork=maybe go", 'true or false, not "maybe"'],

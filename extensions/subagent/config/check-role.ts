@@ -28,6 +28,8 @@ const MISNAMED_RESTRICTIONS: [key: RegExp, field: string][] = [
   [/^(?=.*tool).*(deny|denied|disallow|disable|exclude|block|forbid)/, "denyTools"],
   [/^(allow|enabled?|included?|permitted)tools$|^toolsallow/, "tools"],
   [/^max(cost|budget)/, "maxCostUsd"],
+  [/^protect(ed)?(paths|files|patterns)$/, "protect"],
+  [/^verify(command|cmd)$/, "verify"],
 ];
 const SPELT_ELSEWHERE = ["disallowedTools", "thinking", "permissionMode", "sandbox_mode"];
 const LOOKS_LIKE_PATH = /^(\{file:.+\}|\S+\.(md|txt|prompt))$/i;

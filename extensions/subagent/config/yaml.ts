@@ -2,15 +2,19 @@
 
 import {
   type Document,
+  type ErrorCode,
   isCollection,
   isMap,
   isNode,
   isPair,
   isScalar,
+  parseAllDocuments,
   parseDocument,
   type Scalar,
+  visit,
+  type YAMLError,
 } from "yaml";
-import { messageOf } from "../text/format.ts";
+import { messageOf, oneLine } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
 import { lineAt, pastedMistake } from "./files.ts";
 
@@ -49,19 +53,54 @@ function holdsAnchor(node: unknown): boolean {
   return isCollection(node) && node.items.some(holdsAnchor);
 }
 
+const QUOTE_SIGNS = "put quotes around a text that starts with a sign";
+
+/** For the errors that the parser words in its own terms. */
+const REMEDIES: Partial<Record<ErrorCode, string>> = {
+  BAD_SCALAR_START: QUOTE_SIGNS,
+  BLOCK_AS_IMPLICIT_KEY: "put quotes around a text that has a colon, or check the indent",
+};
+
+function causeOf({ code, message }: YAMLError, source: string, line: number): string {
+  if (/^ *\t/.test(source.split("\n")[line - 1] ?? "")) return "indent with spaces, not tabs";
+  const hint = code === "UNEXPECTED_TOKEN" ? `; ${QUOTE_SIGNS}` : "";
+  return pastedMistake(source, line) ?? REMEDIES[code] ?? message + hint;
+}
+
+/** YAML takes a leading `!` for a tag, and a check that lost it would pass when it should fail. */
+function checkNoTags(document: Document, source: string): void {
+  visit(document, {
+    Node(place, { tag, range }, above) {
+      if (!tag?.startsWith("!")) return;
+      const field = oneLine(String(above.findLast(isPair)?.key ?? "a text"), 60);
+      const subject = typeof place === "number" ? `An entry of ${field}` : field;
+      throw new YamlError(
+        `${subject} starts with "!", which YAML drops. Put it in quotes.`,
+        lineAt(source, range?.[0] ?? 0),
+      );
+    },
+  });
+}
+
+/** As after a closing `---` line. */
+const isBlank = ({ contents, errors }: Document): boolean =>
+  errors.length === 0 && (!contents || (isScalar(contents) && contents.value === null));
+
 export function parseYaml(source: string): Yaml {
-  const document = parseDocument(source, { merge: true, prettyErrors: false, logLevel: "silent" });
+  const options = { merge: true, prettyErrors: false, logLevel: "silent" } as const;
+  const documents = parseAllDocuments(source, options).filter((each) => !isBlank(each));
+  const [document = parseDocument(""), second] = documents;
   const [error] = document.errors;
   if (error) {
     const line = lineAt(source, error.pos[0]);
-    const tabbed = /^ *\t/.test(source.split("\n")[line - 1] ?? "")
-      ? "indent with spaces, not tabs"
-      : undefined;
-    throw new YamlError(
-      `not valid YAML: ${tabbed ?? pastedMistake(source, line) ?? error.message}`,
-      line,
-    );
+    throw new YamlError(`not valid YAML: ${causeOf(error, source, line)}`, line);
   }
+  if (second) {
+    const cause = "a second YAML document begins here, and would not be read; remove this --- line";
+    throw new YamlError(cause, lineAt(source, second.range[0]));
+  }
+  checkNoTags(document, source);
+
   const lineOf = (path: Path): number | undefined => {
     const offset = offsetOf(document, path);
     return offset === undefined ? undefined : lineAt(source, offset);
@@ -76,7 +115,7 @@ export function parseYaml(source: string): Yaml {
     return { value, lineOf, scalarAt, holdsAnchor: (key) => holdsAnchor(document.get(key, true)) };
   } catch (cause) {
     throw new YamlError(
-      `unusable YAML alias: ${messageOf(cause)}`,
+      `unusable YAML alias: ${messageOf(cause)}; ${QUOTE_SIGNS}`,
       lineAt(source, source.search(/[\s[,]\*/) + 1),
       { cause },
     );

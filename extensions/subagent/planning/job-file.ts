@@ -23,6 +23,9 @@ const FLAGS = new Map([
   ...["false", "no", "off"].map((word) => [word, false] as const),
 ]);
 
+/** In a model's call, 0 means that these are unset. Whoever types it may mean the strictest limit. */
+const UNSET_BY_ZERO = ["maxCostUsd", "pilot", "maxFailures"];
+
 export class JobFile {
   /** With links resolved, as it is what makes two starts the same job. */
   readonly path: string;
@@ -40,8 +43,7 @@ export class JobFile {
     } catch (cause) {
       const isMissing = (cause as NodeJS.ErrnoException).code === "ENOENT";
       const line = cause instanceof YamlError ? cause.line : undefined;
-      const hint = line ? ". Put quotes around a text that has a colon or starts with a sign." : "";
-      const problem = isMissing ? "there is no such job file" : messageOf(cause) + hint;
+      const problem = isMissing ? "there is no such job file" : messageOf(cause);
       throw new Refusal(problemAt(typed, line, problem), { cause });
     }
 
@@ -98,7 +100,7 @@ export class JobFile {
   }
 
   private valueAt(value: unknown, path: Path, name: string, type: unknown): unknown {
-    if (value === null && !this.yaml.scalarAt(path)?.tag)
+    if (value === null)
       throw this.problem(path, `${name} has no value. Give it one, or remove the line.`);
     if (name === "outputSchema" || name === "attachments") return value;
     if (name === "model" && Array.isArray(value)) return this.listAt(value, path, name);
@@ -107,6 +109,8 @@ export class JobFile {
 
     const word = String(value).trim().toLowerCase();
     const meant = type === "boolean" ? FLAGS.get(word) : Number(word || Number.NaN);
+    if (meant === 0 && UNSET_BY_ZERO.includes(name))
+      throw this.problem(path, `${name} is 0. Give it more, or remove the line for no limit.`);
     if (typeof value !== "object" && meant !== undefined && !Number.isNaN(meant)) return meant;
     const kind = type === "boolean" ? "true or false" : "a plain number";
     throw this.problem(path, `${name} must be ${kind}.`);
@@ -127,12 +131,10 @@ export class JobFile {
     );
   }
 
-  /** YAML gives some texts another meaning, and a check that lost its `!` would pass falsely. */
+  /** YAML gives some texts another meaning. */
   private textAt(value: unknown, path: Path, name: string): string {
     const scalar = this.yaml.scalarAt(path);
     const isBare = scalar?.type === "PLAIN";
-    if (scalar?.tag?.startsWith("!"))
-      throw this.problem(path, `${name} starts with "!", which YAML drops. Put it in quotes.`);
     if (isBare && /^\S/.test(scalar.comment ?? ""))
       throw this.problem(path, `${name} has a "#", where YAML would cut it off. Put it in quotes.`);
     if (JSON.stringify(value) === '{"item":null}') return ITEM;

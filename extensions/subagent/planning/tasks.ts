@@ -22,9 +22,12 @@ const MAX_INPUT_BYTES = 16 * MB;
 const MAX_LISTED_INPUT_BYTES = 160 * MB;
 /** Unknown parameters with such names ask for a restriction, which must not be dropped. */
 const RESTRICTION =
-  /readonly|tool|sandbox|permission|deny|allow|exclude|turns|steps|budget|cost|maxtokens|timeout|network|dryrun|isolat/;
+  /readonly|tool|sandbox|permission|deny|allow|exclude|turns|steps|budget|cost|maxtokens|timeout|network|dryrun|isolat|protect|(?<!p)review|verif|branch/;
 /** These ask for one by being false. */
 const LIBERTY = /^(allow|(can|use|enable)?(network|internet|tools|write|edit|shell|bash))/;
+
+/** These hold back what a whole call does, so in a task they would have no effect. */
+const ONLY_OF_CALL = ["branch", "judge", "pilot", "maxFailures"] as const;
 
 /** A task with the options of its call filled in. */
 export type Task = TaskRequest &
@@ -54,6 +57,10 @@ function checkShape(request: SubagentRequest): void {
     );
   if (each && tasks)
     throw new Refusal("each and tasks do not go together. With each, give one agent and one task.");
+  if (request.branch?.includes(ITEM))
+    throw new Refusal(
+      `${ITEM} is not replaced in branch, as all runs of a call land on one branch.`,
+    );
   if (!agent && !tasks) throw new Refusal(`No agent was named. ${SHAPE}`);
 
   const amount = (tasks ?? each ?? []).length;
@@ -121,13 +128,20 @@ function unknownParameters(request: SubagentRequest): [string, unknown][] {
 }
 
 function checkRestrictions(request: SubagentRequest): void {
+  const unknown = unknownParameters(request);
+  const misplaced = ONLY_OF_CALL.find((name) =>
+    unknown.some(([key, value]) => key === name && value !== request[name]),
+  );
+  if (misplaced)
+    throw new Refusal(`${misplaced} belongs in the call, and not in one of its tasks.`);
+
   const [name] =
-    unknownParameters(request).find(([key, value]) =>
-      (value === false ? LIBERTY : RESTRICTION).test(nameKey(key)),
-    ) ?? [];
+    unknown
+      .filter(([key]) => !ONLY_OF_CALL.some((name) => name === key))
+      .find(([key, value]) => (value === false ? LIBERTY : RESTRICTION).test(nameKey(key))) ?? [];
   if (name === undefined) return;
   throw new Refusal(
-    `"${oneLine(name, 60)}" is no parameter, and nothing ran without the restriction that it asks for. Tools and read-only come from the role; a call has timeoutMs, maxCostUsd and isolation. ${SEE_HELP}`,
+    `"${oneLine(name, 60)}" is no parameter, and nothing ran without the restriction that it asks for. Tools and read-only come from the role; a call has timeoutMs, maxCostUsd, isolation, verify, protect, review and branch. ${SEE_HELP}`,
   );
 }
 

@@ -47,6 +47,9 @@ export function callOf(
     delete options[short];
   }
 
+  // In one string, commas part the patterns too.
+  if (Array.isArray(options.protect)) options.protect = options.protect.join("\n");
+
   // A model's 0 can mean unset. The user's is meant.
   const numbers = Object.entries(options).filter(([, value]) => typeof value === "number");
   return { ...checkedCall({ ...options, agent, task }), ...Object.fromEntries(numbers) };

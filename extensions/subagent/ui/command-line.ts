@@ -52,6 +52,8 @@ class Reader {
     const [quoted, inDouble, inSingle = ""] = QUOTED.exec(this.rest) ?? [];
     if (!quoted && /^["']/.test(this.rest))
       throw new Refusal(`A quote must close at the end of a word: ${oneLine(this.rest, 60)}`);
+    if (/^[“‘]/.test(this.rest))
+      throw new Refusal(`Type straight quotes, not curly ones: ${oneLine(this.rest, 60)}`);
 
     const [bare = ""] = this.rest.split(/\s/, 1);
     this.skip((quoted ?? bare).length);
@@ -121,8 +123,18 @@ function optionsInText(text: string, syntax: Syntax): { word: string; index: num
     .map(({ 0: word, index }) => ({ word, index }));
 }
 
+/** Chats and word processors turn two hyphens into a dash. Taken as text, the option would be lost. */
+function checkNoMistypedOption(text: string, { options = {} }: Syntax): void {
+  const [whole, typed = ""] = /^[-–—]([a-z][\w-]*)(?==|\s|$)/i.exec(text) ?? [];
+  if (!findName(typed.replace(/^no-/, ""), Object.keys(options))) return;
+  throw new Refusal(
+    `${whole} is no option. Type --${typed}. If the text starts with it, put -- before the text.`,
+  );
+}
+
 /** A text in quotes may have options on either side. Any other runs to the end of the line. */
 function readText(reader: Reader, syntax: Syntax, line: CommandLine): void {
+  checkNoMistypedOption(reader.rest, syntax);
   const [quoted] = QUOTED.exec(reader.rest) ?? [];
   const after = reader.rest.slice(quoted?.length).trimStart();
   const hasOptions = Object.keys(line.options).length > 0;
