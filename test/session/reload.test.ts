@@ -43,6 +43,29 @@ test("two reloads that overlap leave one true result", async ({ world }) => {
   expect(pi.pushes().map(statuses)).toEqual([["completed"]]);
 });
 
+test("a job goes on across a reload, and one that is paused resumes after it", async ({
+  world,
+}) => {
+  world.settings({ maxParallel: 1, deliveryDebounceMs: 0 });
+  const answer = gate();
+  world.child = () => answer;
+  const pi = await world.start({ session: true, args: ["-e", reloads(world)] });
+  await pi.delegate({ ...background, task: "{item}", each: ["a", "b", "c"], pilot: 2 });
+  await until(() => world.childRequests.length === 1);
+  await pi.command("/again");
+  expect(await pi.command("/subagents resume job-1")).toContain("job-1 is running");
+  answer.open("FOUND");
+  await until(() => pi.pushes()[0]);
+  await pi.idle();
+
+  await pi.command("/again");
+  await pi.command("/subagents resume job-1");
+  const { job } = await until(() => pi.pushes()[1]);
+  expect(job).toMatchObject({ state: "done", counts: { completed: 3 } });
+  expect(pi.pushes().map(statuses)).toEqual([["completed", "completed", "queued"], ["completed"]]);
+  expect(world.childRequests.map(({ last }) => last.text)).toEqual(["a", "b", "c"]);
+});
+
 test("after an update, one version serves at a time, in the parent and in its children", async ({
   world,
 }) => {
