@@ -1,6 +1,9 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { isolated, repository, tasksAreCommands } from "../changes-kit.ts";
+import { readArchivedRun } from "../../extensions/subagent/store/archive.ts";
+import { archivedJobs, removeRunsOf } from "../../extensions/subagent/store/job-archive.ts";
+import { JobStore } from "../../extensions/subagent/store/job-store.ts";
+import { isolated, local, repository, tasksAreCommands } from "../changes-kit.ts";
 import { expect, tasks, test, until } from "../harness.ts";
 
 const runsDir = (world) => join(world.configDir, "runs");
@@ -39,4 +42,38 @@ test("prune asks first, and spares what is young, undelivered, damaged or has ke
   expect(await pi.command("/subagents list")).not.toContain("planner-1");
   await pi.command("/subagents apply worker-1");
   expect(existsSync(join(world.project, "b.txt"))).toBe(true);
+});
+
+test("prune spares the answers that a resume needs, while their job stays", async ({ world }) => {
+  repository(world);
+  tasksAreCommands(world);
+  const pi = await local(world, { session: true });
+  const graph = [
+    { agent: "planner", task: "true", label: "plan" },
+    isolated("echo new > b.txt", { label: "bad", verify: "false", retries: 0 }),
+    { agent: "planner", task: "true", after: ["plan", "bad"] },
+  ];
+  await pi.delegate({ tasks: graph });
+  pi.confirms = true;
+  expect(await pi.command("/subagents prune 0")).toMatch(/^No stored run/);
+  await pi.command("/subagents discard worker-1");
+  expect(await pi.command("/subagents prune 0")).toMatch(/^Deleted 3 stored runs/);
+});
+
+test("a prune that breaks off leaves no completed task to be run again", async ({ world }) => {
+  const pi = await world.local({ session: true });
+  await pi.delegate({ tasks: tasks("planner", "a", "b") });
+  await pi.quit();
+
+  const store = new JobStore(undefined, () => "", readdirSync);
+  const [job] = archivedJobs(store);
+  const breakOff = ({ dir }) => {
+    rmSync(dir, { recursive: true });
+    throw new Error("broke off");
+  };
+  expect(() => removeRunsOf(store, job, () => job.runDirs.map(readArchivedRun), breakOff)).toThrow(
+    "broke off",
+  );
+  const next = await world.local({ session: true });
+  expect((await next.control("resume", "job-1")).text).toContain("nothing to resume");
 });

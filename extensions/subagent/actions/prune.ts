@@ -5,7 +5,14 @@ import { DAY_MS } from "../config/timings.ts";
 import type { Engine } from "../engine/engine.ts";
 import { changeSetName, forgetApplied, keptNames } from "../landing/change-store.ts";
 import { type ArchivedRun, archivedRuns, readArchivedRun } from "../store/archive.ts";
-import { archivedJobs, isDone, removeRunsOf } from "../store/job-archive.ts";
+import {
+  type ArchivedJob,
+  archivedJobs,
+  isDone,
+  needsItsAnswers,
+  removeRunsOf,
+} from "../store/job-archive.ts";
+import type { JobStore } from "../store/job-store.ts";
 import { appendSpending, SpendingLog } from "../store/spending.ts";
 import { count } from "../text/format.ts";
 
@@ -18,21 +25,32 @@ function mayGo(run: ArchivedRun, before: number, kept: Set<string>): boolean {
   return run.isWhole && isOver && !asks && !hasKeptChanges;
 }
 
+/** The folders of the runs that may go, by their job. */
+function oldRuns(store: JobStore, before: number): Map<ArchivedJob | undefined, string[]> {
+  const kept = new Set(keptNames());
+  const jobs = archivedJobs(store);
+  const jobOf = new Map(jobs.flatMap((job) => job.runDirs.map((dir) => [dir, job] as const)));
+  const dirs: string[] = [];
+  const staying = new Set<ArchivedJob | undefined>();
+  for (const run of archivedRuns()) {
+    if (mayGo(run, before, kept)) dirs.push(run.dir);
+    else if (run.rounds.length > 0) staying.add(jobOf.get(run.dir));
+  }
+
+  const byJob = Map.groupBy(dirs, (dir) => jobOf.get(dir));
+  for (const job of jobs)
+    if (!isDone(store, job) || (staying.has(job) && needsItsAnswers(store, job))) byJob.delete(job);
+  return byJob;
+}
+
 export async function prune(
   { host, supervisor, store, jobs }: Engine,
   days: number,
 ): Promise<string> {
   const before = Date.now() - days * DAY_MS;
   const age = `older than ${count(days, "day")}`;
-  const keptAtFirst = new Set(keptNames());
-  const dirs: string[] = [];
-  const stored = archivedJobs(store.jobs);
-  const jobOf = new Map(stored.flatMap((job) => job.runDirs.map((dir) => [dir, job] as const)));
-  const unfinished = new Set(stored.filter((job) => !isDone(store.jobs, job)));
-  for (const run of archivedRuns()) {
-    const job = jobOf.get(run.dir);
-    if (mayGo(run, before, keptAtFirst) && !(job && unfinished.has(job))) dirs.push(run.dir);
-  }
+  const byJob = oldRuns(store.jobs, before);
+  const dirs = [...byJob.values()].flat();
   if (dirs.length === 0) return `No stored run ${age} can be deleted.`;
 
   const question = `Delete ${count(dirs.length, "stored run")} ${age}?`;
@@ -45,24 +63,25 @@ export async function prune(
   const kept = new Set(keptNames());
   const own = Map.groupBy(supervisor.registry.loaded(), ({ dir }) => dir);
   let deleted = 0;
-  const remove = (dir: string): ArchivedRun[] => {
-    // It may have been continued while the user thought it over.
+  // It may have been continued while the user thought it over.
+  const ifStillOld = (dir: string): ArchivedRun[] => {
     const run = readArchivedRun(dir);
-    if (!mayGo(run, before, kept) || own.get(dir)?.some(({ live }) => live)) return [];
-
-    appendSpending(log.missingOf(run.rounds));
+    return mayGo(run, before, kept) && !own.get(dir)?.some(({ live }) => live) ? [run] : [];
+  };
+  const remove = ({ dir, rounds }: ArchivedRun): void => {
+    appendSpending(log.missingOf(rounds));
     for (const round of own.get(dir) ?? []) supervisor.registry.forget(round);
     store.remove(dir);
     rmSync(dir, { recursive: true, force: true });
     // A copy in another session only borrows its changes.
-    for (const record of run.rounds.filter(({ changeSet }) => changeSet === undefined))
+    for (const record of rounds.filter(({ changeSet }) => changeSet === undefined))
       forgetApplied(changeSetName(record, dir));
     deleted++;
-    return [run];
   };
-  for (const [job, ofJob] of Map.groupBy(dirs, (dir) => jobOf.get(dir))) {
-    if (!job) ofJob.forEach(remove);
-    else if (removeRunsOf(store.jobs, job, () => ofJob.flatMap(remove))) jobs.remove(job.dir);
+  for (const [job, ofJob] of byJob) {
+    if (!job) for (const dir of ofJob) ifStillOld(dir).forEach(remove);
+    else if (removeRunsOf(store.jobs, job, () => ofJob.flatMap(ifStillOld), remove))
+      jobs.remove(job.dir);
   }
   return `Deleted ${count(deleted, "stored run")} ${age}.`;
 }

@@ -13,6 +13,8 @@ import { NOBODY, ownName } from "./owner.ts";
 export interface ArchivedJob {
   dir: string;
   runDirs: string[];
+  /** Some of its tasks come after others. */
+  isOrdered: boolean;
 }
 
 /** A job that cannot be read is left out, and so left alone. */
@@ -26,7 +28,8 @@ export function archivedJobs(store: JobStore): ArchivedJob[] {
     .flatMap((dir) => {
       try {
         const { session = "", tasks } = store.read(dir);
-        return { dir, runDirs: tasks.map(({ id }) => join(sessionRunsDir(session), slug(id))) };
+        const runDirs = tasks.map(({ id }) => join(sessionRunsDir(session), slug(id)));
+        return { dir, runDirs, isOrdered: tasks.some(({ after }) => after) };
       } catch {
         return [];
       }
@@ -42,14 +45,17 @@ export function isDone(store: JobStore, { dir }: ArchivedJob): boolean {
   }
 }
 
-/**
- * Lets `remove` delete runs of a job that is done, and notes how they had ended, so that no resume
- * runs them again. Returns whether the job has no run left.
- */
+/** Whether a resume of a job that is done may have to give one task the answer of another. */
+export function needsItsAnswers(store: JobStore, job: ArchivedJob): boolean {
+  return job.isOrdered && store.readProgress(job.dir).counts.completed !== job.runDirs.length;
+}
+
+/** Deletes the runs that `choose` gives, if their job is done. Returns whether it has no run left. */
 export function removeRunsOf(
   store: JobStore,
   job: ArchivedJob,
-  remove: () => ArchivedRun[],
+  choose: () => ArchivedRun[],
+  remove: (run: ArchivedRun) => void,
 ): boolean {
   const { dir, runDirs } = job;
   const { number } = latestTurn(dir);
@@ -57,11 +63,14 @@ export function removeRunsOf(
   if (turn === undefined) return false;
   try {
     const progress = store.readProgress(dir);
-    const endings = remove().map((run) => [basename(run.dir), run.rounds.at(-1)?.status]);
+    const runs = choose();
+    // Their endings are saved first, so that no resume runs them again.
+    const endings = runs.map((run) => [basename(run.dir), run.rounds.at(-1)?.status]);
     store.saveProgress(dir, {
       ...progress,
       deleted: { ...progress.deleted, ...Object.fromEntries(endings) },
     });
+    runs.forEach(remove);
   } finally {
     takeTurn(dir, turn, NOBODY);
   }
