@@ -1,5 +1,5 @@
 // A job that pauses, and the sessions that go on with it.
-import { expect, filesBelow, gate, never, statuses, test, until } from "../harness.ts";
+import { calling, expect, filesBelow, gate, never, statuses, test, until } from "../harness.ts";
 
 const items = (amount) => Array.from({ length: amount }, (_, index) => `f${index + 1}`);
 const each = (amount, more) => ({ agent: "planner", task: "{item}", each: items(amount), ...more });
@@ -102,6 +102,34 @@ test("a quit pauses a job, the next session names it, and kill ends it", async (
   await second.quit();
   expect((await world.local({ session: true })).notices()).toEqual([]);
   expect(world.childRequests).toHaveLength(1);
+});
+
+test("a quit during a blocking job has it named too, unlike an Esc that the user went on from", async ({
+  world,
+}) => {
+  world.settings({ maxParallel: 1 });
+  world.child = () => never;
+  const first = await world.local({ session: true });
+  const finish = await first.begin(calling(["subagent", each(2)]));
+  await until(() => world.childRequests.length === 1);
+  await first.request("abort");
+  await finish();
+  await first.begin(calling(["subagent", each(3)]));
+  await until(() => world.childRequests.length === 2);
+  await first.quit();
+
+  const second = await world.local({ session: true });
+  expect(await until(() => second.notices().join())).toBe(
+    "Unfinished subagent jobs:\njob-2 done: 3 killed. To go on: /subagents resume job-2",
+  );
+});
+
+test("no resume is promised for a job that ends with its session", async ({ world }) => {
+  world.child = () => never;
+  const pi = await world.local();
+  await pi.delegate(each(2, { background: true }));
+  await pi.request("new_session");
+  expect(pi.notices()).toEqual(["Stopped 2 subagent runs: job-1."]);
 });
 
 test("with cleanup: delete, a resume still knows what completed, and the job goes with its last run", async ({

@@ -53,6 +53,7 @@ export async function carryOut(
     const ending = await waitFor(engine, runs, done, caller, detachAfterMs);
     if (ending === "detached") return leave();
     if (ending === "aborted") {
+      job.abortedAt = Date.now();
       for (const run of runs)
         void engine.supervisor.stop(run, "Stopped, because the call was aborted.");
     }

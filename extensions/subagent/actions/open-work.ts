@@ -58,10 +58,11 @@ export function workAtStake({
   if (live.length === 0) return undefined;
 
   const names = [...new Set(live.map(({ record }) => record.job ?? record.id))];
+  const lasting = live.filter(({ dir }) => store.outlastsSession(dir));
   const advice = [
-    live.some(({ record }) => record.job) && "/subagents resume continues a job, in any session.",
-    store.isLasting &&
-      live.some(({ record }) => !record.job) &&
+    lasting.some(({ record }) => record.job) &&
+      "/subagents resume continues a job, in any session.",
+    lasting.some(({ record }) => !record.job) &&
       "Resume this session for the work so far; /subagents send continues a run.",
   ];
   return {

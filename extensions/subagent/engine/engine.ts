@@ -9,7 +9,7 @@ import { Facets } from "../host/facets.ts";
 import type { Host } from "../host/host.ts";
 import { CleanUp } from "../jobs/clean-up.ts";
 import { Jobs } from "../jobs/jobs.ts";
-import { abandonedJobs, recoverJobs } from "../jobs/recovery.ts";
+import { abandonedJobs, adoptOwedRuns, recoverJobs } from "../jobs/recovery.ts";
 import { forgetApplied } from "../landing/change-store.ts";
 import { fileNamedIn } from "../pi-internals/tool-paths.ts";
 import { Prestart } from "../prestart/prestart.ts";
@@ -93,7 +93,7 @@ export class Engine {
     this.supervisor.observe((run, { type }) => {
       if (type === "settle") cleanUp.onSettled(run);
     });
-    this.supervisor.recover();
+    adoptOwedRuns(this.store, supervisor.registry);
     this.pusher.noteRecovered(this.supervisor.registry.loaded());
     this.ledger.reconcile(true);
     this.supervisor.observe((run, event) => {
@@ -163,10 +163,19 @@ export class Engine {
     await Promise.all(supervisor.live().map((run) => supervisor.stop(run, reason)));
     await this.processes.reapAll();
 
+    // pi aborts a blocking call before it says that the session ends, just as it does at Esc.
+    this.jobs.noteCutOff(this.lastPromptAt(), reason);
     this.ledger.reconcile(true);
     await this.workspaces.close().finally(() => this.store.close());
     // The runs of a session without a file end with it, so nothing could undo their changes.
     for (const { dir, changeSetName } of supervisor.registry.loaded())
       if (!this.store.outlastsSession(dir)) forgetApplied(changeSetName);
+  }
+
+  private lastPromptAt(): number {
+    const prompt = this.host.conversation
+      .entries()
+      .findLast((entry) => entry.type === "message" && entry.message.role === "user");
+    return prompt ? Date.parse(prompt.timestamp) : 0;
   }
 }

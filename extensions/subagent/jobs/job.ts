@@ -34,6 +34,8 @@ export class Job {
   holder: string | undefined;
   /** The turn in which this pi last read or ran it. */
   turn = 0;
+  /** When the call that waited for it was last aborted. */
+  abortedAt: number | undefined;
   private indexes: Map<string, number> | undefined;
 
   constructor(

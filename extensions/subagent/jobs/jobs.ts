@@ -193,6 +193,20 @@ export class Jobs {
     else this.release(job);
   }
 
+  /** Has the next session name the jobs whose calls were aborted since then. */
+  noteCutOff(since: number, reason: string): void {
+    for (const job of this.loaded()) {
+      if (!job.abortedAt || job.abortedAt < since || job.progress.isKilled) continue;
+      try {
+        this.change(job, () => {
+          job.progress.reason ??= reason;
+        });
+      } catch {
+        // Another pi has taken it up.
+      }
+    }
+  }
+
   save(job: Job): void {
     clearImmediate(this.saves.get(job));
     this.saves.delete(job);

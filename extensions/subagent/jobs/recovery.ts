@@ -1,7 +1,8 @@
-// Puts in order the jobs of a pi that ended without letting go of them.
+// Puts in order the runs and jobs of a pi that ended without letting go of them.
 
 import { basename } from "node:path";
 import { refreshChanges } from "../runs/refresh-changes.ts";
+import type { Registry } from "../runs/registry.ts";
 import { latestTurn, takeTurn } from "../store/job-turns.ts";
 import { isGone, NOBODY, ownName } from "../store/owner.ts";
 import type { Store } from "../store/store.ts";
@@ -10,6 +11,11 @@ import type { Job } from "./job.ts";
 import type { Jobs } from "./jobs.ts";
 
 const LOST = "pi ended before this run did. send continues it.";
+
+/** Takes over the results that an earlier pi still owed this session, and ends the runs that it left. */
+export function adoptOwedRuns(store: Store, registry: Registry): void {
+  for (const { record, dir } of store.adoptOwed()) registry.add(record, dir).lose(LOST);
+}
 
 /** Their folders. */
 export function abandonedJobs({ jobs }: Store): string[] {

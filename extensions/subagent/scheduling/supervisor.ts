@@ -78,12 +78,6 @@ export class Supervisor {
     return [...this.atWork].flatMap(({ expectedChild }) => expectedChild ?? []);
   }
 
-  /** Takes over what an earlier pi left of this session. */
-  recover(): void {
-    for (const { record, dir } of this.store.adoptOwed())
-      this.registry.add(record, dir).lose("pi ended before this run did. send continues it.");
-  }
-
   /** A queued run in this place: its first round, or its next. */
   create(plan: Plan, place: RunPlace, { job, isRow }: { job?: string; isRow: boolean }): Run {
     const { id, dir, warnings } = place;
