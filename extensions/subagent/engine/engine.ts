@@ -3,7 +3,6 @@ import { projectJobsDir, sessionRunsDir } from "../config/paths.ts";
 import { TIMINGS, type Timings } from "../config/timings.ts";
 import { Ledger } from "../delivery/ledger.ts";
 import { Pusher } from "../delivery/pusher.ts";
-import { forwardUsage } from "../delivery/usage.ts";
 import { type DriverOptions, Drivers } from "../drivers/drivers.ts";
 import { Facets } from "../host/facets.ts";
 import type { Host } from "../host/host.ts";
@@ -97,7 +96,6 @@ export class Engine {
     this.pusher.noteRecovered(this.supervisor.registry.loaded());
     this.ledger.reconcile(true);
     this.supervisor.observe((run, event) => {
-      if (event.type === "usage") forwardUsage(host, run, event);
       // What a nested run spends reaches the top as its ancestor's.
       if (event.type === "usage" && !inherited && this.store.outlastsSession(run.dir))
         logSpending({ ...run.record, id: basename(run.dir) }, event);

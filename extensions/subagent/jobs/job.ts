@@ -118,7 +118,7 @@ export class Job {
   }
 
   runs(): Run[] {
-    return this.rows.flatMap(({ run }) => run ?? []);
+    return this.rows.map(({ run }) => run).filter((run) => run !== undefined);
   }
 
   /** The places of the tasks that must complete before this one. */
@@ -193,14 +193,14 @@ export class Job {
       { ...this.progress, counts },
       this.isRunning || this.holder !== undefined,
     );
+    const reason = this.progress.reason ?? (state === "paused" ? this.openQuestions() : undefined);
+    return { id: this.id ?? "", state, counts: withZeros(counts), reason };
+  }
+
+  private openQuestions(): string | undefined {
     const asking = this.runs().filter(({ record }) => record.status === "needs_input");
     const ids = asking.map(({ record }) => record.id);
-    const question =
-      state === "paused" && ids.length > 0
-        ? `It waits for an answer to ${listSome(ids, 5)}.`
-        : undefined;
-    const reason = this.progress.reason ?? question;
-    return { id: this.id ?? "", state, counts: withZeros(counts), reason };
+    return ids.length > 0 ? `It waits for an answer to ${listSome(ids, 5)}.` : undefined;
   }
 
   /** The latest round of each task, in its place. */

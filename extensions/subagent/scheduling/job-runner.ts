@@ -3,6 +3,7 @@
 
 import { withAnswersBefore } from "../briefing/prompt.ts";
 import type { Ledger } from "../delivery/ledger.ts";
+import { UsageForwarder } from "../delivery/usage.ts";
 import { describeForecast, forecastOf } from "../jobs/forecast.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Jobs } from "../jobs/jobs.ts";
@@ -53,6 +54,7 @@ export class JobRunner {
   private begun = 0;
   private failuresInRow = 0;
   private isPilotOver = false;
+  private readonly usage: UsageForwarder;
   private readonly unobserve: () => void;
 
   constructor(
@@ -63,9 +65,11 @@ export class JobRunner {
     private readonly pilot?: number,
   ) {
     this.finished = this.finishing.promise;
+    this.usage = new UsageForwarder(context.services.host, job.id);
     this.unobserve = context.supervisor.observe((run, event) => {
-      if (event.type === "usage" && run.record.job === job.id)
-        job.progress.spentUsd += event.usage.cost.total;
+      if (event.type !== "usage" || job.indexOf(run) < 0) return;
+      job.progress.spentUsd += event.usage.cost.total;
+      this.usage.add(run.record.id, event);
     });
   }
 
@@ -185,6 +189,7 @@ export class JobRunner {
     if (forecast) job.progress.reason += ` ${describeForecast(forecast)}`;
 
     this.unobserve();
+    this.usage.flush();
     this.context.jobs.release(job);
     this.onFinish();
     this.finishing.resolve();
