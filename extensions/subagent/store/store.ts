@@ -1,11 +1,8 @@
-// The files of one pi session's runs. The layout is described in docs/formats.md.
+// The records and transcripts of one pi session's runs. The layout is described in docs/formats.md.
 
 import * as fs from "node:fs";
-import { devNull, tmpdir } from "node:os";
-import { basename, dirname, join, relative, resolve } from "node:path";
+import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { onExit } from "signal-exit";
-import { allRunsDir, namesIn } from "../config/paths.ts";
 import { isLive } from "../protocol/result.ts";
 import { messageOf } from "../text/format.ts";
 import { JobStore } from "./job-store.ts";
@@ -13,127 +10,30 @@ import { OwedMarkers } from "./owed-markers.ts";
 import { isOtherLiveProcess, ownName } from "./owner.ts";
 import type { RunRecord } from "./record.ts";
 import { readRecord, writeRecord } from "./record-file.ts";
+import { RunFolders } from "./run-folders.ts";
 import { Transcript, transcriptPath } from "./transcript.ts";
-
-const PRIVATE_DIR = { recursive: true, mode: 0o700 };
-const PRIVATE_FILE = { mode: 0o600 };
-
-const isAnswerFile = (name: string): boolean => name.startsWith("answer-");
 
 export interface Stored {
   record: RunRecord;
   dir: string;
 }
 
-export class Store {
-  /** Records that could not be opened. They are reported, and never changed. */
-  readonly problems = new Set<string>();
-  /** The same, by the folder of their run, as of its latest reading. */
+export class Store extends RunFolders {
+  /** Why a record could not be opened, by the folder of its run, as of its latest reading. */
   readonly damage = new Map<string, string>();
   readonly jobs: JobStore;
-  private scratch: string | undefined;
-  private cancelExitHook: (() => void) | undefined;
-  /** The runs of jobs that other sessions began: the folder of each, by its id in this session. */
-  private readonly borrowed = new Map<string, string>();
   private readonly markers: OwedMarkers | undefined;
   private readonly unsaved = new Map<string, Stored>();
-  /** The folders of runs that were deleted. Their records live on in memory, and can still change. */
-  private readonly removed = new Set<string>();
   /** By run folder. Those that the disk has not caught up with must outlast their round. */
   private readonly transcripts = new Map<string, Transcript>();
-  private readonly removeScratch = (): void => {
-    if (this.scratch) fs.rmSync(this.scratch, { recursive: true, force: true });
-  };
-
-  /** Without a root, files go to a temporary folder that lasts as long as the session. */
-  constructor(
-    private readonly root: string | undefined,
-    projectJobs: string | undefined,
-  ) {
+  constructor(root: string | undefined, projectJobs: string | undefined) {
+    super(root);
     this.markers = root ? new OwedMarkers(root, (folder) => this.list(folder)) : undefined;
     this.jobs = new JobStore(
       projectJobs,
       () => (root && projectJobs) || join(this.dir, "jobs"),
       (folder) => this.list(folder),
     );
-  }
-
-  /** Where this session's new runs go. */
-  get dir(): string {
-    return this.root ?? this.scratchDir();
-  }
-
-  get isLasting(): boolean {
-    return this.root !== undefined;
-  }
-
-  /** Also stands in when the root is full or read-only. */
-  private scratchDir(): string {
-    if (!this.scratch) {
-      this.scratch = fs.mkdtempSync(join(tmpdir(), "pi-delegate-"));
-      this.cancelExitHook = onExit(this.removeScratch);
-    }
-    return this.scratch;
-  }
-
-  /** Makes the folder of a new run. Undefined if the id is taken, as by another pi on the same session. */
-  claim(id: string, root = this.dir): string | undefined {
-    const dir = join(root, id);
-    if (fs.mkdirSync(dir, PRIVATE_DIR) === undefined) return undefined;
-    this.removed.delete(dir);
-    return dir;
-  }
-
-  /** Makes sure of the folder of a job's task. It was empty, or deleted, and may be gone. */
-  restore(dir: string): void {
-    fs.mkdirSync(dir, PRIVATE_DIR);
-    this.removed.delete(dir);
-  }
-
-  claimInScratch(id: string): string {
-    try {
-      return this.claim(id, this.scratchDir()) ?? join(this.scratchDir(), id);
-    } catch {
-      // No disk takes anything. The run goes ahead, and its writes fail with a warning.
-      return join(devNull, id);
-    }
-  }
-
-  /** The folder of each run of this session, by id. */
-  storedRuns(): Map<string, string> {
-    const { root } = this;
-    if (!root) return new Map();
-    const ids = this.list(root).filter((name) => /-\d+$/.test(name));
-    for (const id of ids) {
-      const path = join(root, id);
-      if (fs.lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink())
-        this.borrowed.set(id, resolve(root, fs.readlinkSync(path)));
-    }
-    return new Map(ids.map((id) => [id, this.dirOf(id)]));
-  }
-
-  /** Gives a run in another session's folder an id in this one. False if that id is taken. */
-  borrow(dir: string, id: string): boolean {
-    try {
-      if (this.root) {
-        fs.mkdirSync(this.root, PRIVATE_DIR);
-        fs.symlinkSync(relative(this.root, dir), join(this.root, id));
-      }
-    } catch (error) {
-      // On a disk that takes nothing, the id lasts as long as this pi.
-      if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
-    }
-    this.borrowed.set(id, dir);
-    return true;
-  }
-
-  private dirOf(id: string): string {
-    return this.borrowed.get(id) ?? join(this.root ?? "", id);
-  }
-
-  /** Whether a later pi can find the run in this folder. */
-  outlastsSession(dir: string): boolean {
-    return dirname(dir) === this.root || dirname(dirname(dir)) === allRunsDir();
   }
 
   transcriptOf({ record, dir }: Stored): Transcript {
@@ -242,51 +142,16 @@ export class Store {
     return this.markers?.isHeldElsewhere(id) ?? false;
   }
 
-  /** A file that the parent was pointed to for a long answer stays. */
-  remove(dir: string): void {
-    this.removed.add(dir);
+  override remove(dir: string): void {
     for (const [key, stored] of this.unsaved) if (stored.dir === dir) this.unsaved.delete(key);
     this.transcripts.delete(dir);
-    const names = namesIn(dir);
-    const doomed = names.filter((name) => !isAnswerFile(name));
-    for (const path of doomed.length === names.length
-      ? [dir]
-      : doomed.map((name) => join(dir, name))) {
-      fs.rmSync(path, { recursive: true, force: true });
-    }
+    super.remove(dir);
   }
 
-  /** Writes text that a report points to, and returns its path. */
-  saveAnswer(dir: string, name: string, text: string): string {
-    const write = (path: string): string => {
-      fs.writeFileSync(path, text, PRIVATE_FILE);
-      return path;
-    };
-    try {
-      return write(join(dir, `answer-${name}.md`));
-    } catch {
-      return write(join(this.scratchDir(), `${basename(dir)}-answer-${name}.md`));
-    }
-  }
-
-  close(): void {
+  override close(): void {
     this.catchUp();
-    this.cancelExitHook?.();
-    this.removeScratch();
+    super.close();
     this.markers?.release();
-  }
-
-  /** A folder that cannot be read is reported, and stops nothing. */
-  private list(folder: string): string[] {
-    try {
-      return namesIn(folder);
-    } catch (error) {
-      const { code } = error as NodeJS.ErrnoException;
-      this.problems.add(
-        `The folder ${folder} cannot be read (${code}), so what is stored there is left out.`,
-      );
-      return [];
-    }
   }
 
   /** The rounds in this folder, oldest first, under the id that they are to have here. */
