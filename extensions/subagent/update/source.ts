@@ -19,7 +19,7 @@ const SOURCE_DIR = join(PACKAGE_DIR, "extensions", "subagent");
 
 function sourceFiles(): string[] {
   return readdirSync(SOURCE_DIR, { recursive: true, encoding: "utf8" }).filter((name) =>
-    name.endsWith(".ts"),
+    /\.(ts|mjs|sh)$/.test(name),
   );
 }
 
