@@ -1,8 +1,19 @@
 // What a resume has to remember: questions, forks, owed results and the present job file.
 import { readdirSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { local, read, repository } from "../changes-kit.ts";
-import { bash, expect, filesBelow, gate, never, statuses, test, tool, until } from "../harness.ts";
+import { isolated, local, read, repository } from "../changes-kit.ts";
+import {
+  bash,
+  calling,
+  expect,
+  filesBelow,
+  gate,
+  never,
+  statuses,
+  test,
+  tool,
+  until,
+} from "../harness.ts";
 
 const task = (label, more = {}) => ({ agent: "planner", label, task: label, ...more });
 const FAILURE = { status: 400, text: "no" };
@@ -133,6 +144,33 @@ test("with cleanup: delete, an answer stays while a skipped task may still need 
   isBroken = false;
   await (await world.local({ session: true })).control("resume", "job-1");
   expect(world.childRequests.at(-1).last.text).toMatch(/answer to good.*join$/s);
+});
+
+test("a resume that is stopped before a task's turn hides neither its failure nor its discard", async ({
+  world,
+}) => {
+  repository(world);
+  world.settings({ maxParallel: 1 });
+  world.child = ({ last }) => (last.text === "edit" ? bash("echo new >b.txt") : FAILURE);
+  const pi = await local(world);
+  await pi.delegate({ tasks: [task("first"), task("second"), isolated("edit")] });
+
+  world.child = () => never;
+  world.requests = [];
+  const finish = await pi.begin(calling(["subagents", { action: "resume", target: "job-1" }]));
+  await until(() => world.childRequests.length === 1);
+  await pi.request("abort");
+  await finish();
+  await pi.command("/subagents discard worker-1");
+
+  world.child = () => "fine";
+  world.requests = [];
+  expect(statuses(await pi.control("resume", "job-1"))).toEqual([
+    "completed",
+    "completed",
+    "killed",
+  ]);
+  expect(world.childRequests[1].last.text).toMatch(/did not complete your task: .*400/);
 });
 
 test("wait on a job ends at a question that the parent has not heard yet", async ({ world }) => {

@@ -12,6 +12,7 @@ import type { Task } from "../planning/tasks.ts";
 import { type Note, note } from "../protocol/notes.ts";
 import type { Run } from "../runs/run.ts";
 import type { StartedTasks } from "../scheduling/scheduler.ts";
+import type { RunRecord } from "../store/record.ts";
 import { firstBytes, formatCost, KB } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
 import { carryOut } from "./carry-out.ts";
@@ -50,7 +51,7 @@ export async function resumeJob(
   caller: Caller,
 ): Promise<ActionResult> {
   checkAtRest(job);
-  const places = placesToResume(job);
+  const places = placesToResume(engine, job);
   if (places.size === 0) return nothingLeft(engine, job, caller);
   const { message, maxCostUsd, background = job.request.background } = options;
   const model = options.model ?? job.progress.model;
@@ -62,7 +63,11 @@ export async function resumeJob(
     const goesOn = run !== undefined && hasHistory(engine.store, run);
     const row = job.stored.tasks[index];
     const again = goesOn
-      ? continued(begunTask(task, row, run, engine.supervisor.registry), message)
+      ? continued(
+          begunTask(task, row, run, engine.supervisor.registry),
+          lastBegun(engine, run),
+          message,
+        )
       : firstRound(task, row);
     // An earlier resume's model must not take a run back from the one that it escalated to since.
     const itsModel = goesOn && hasEscalated(engine, run) ? options.model : model;
@@ -101,19 +106,25 @@ export async function resumeJob(
 }
 
 /** A decided race, a discarded or damaged task and an open question are left as they are, with all that comes after them. */
-function placesToResume(job: Job): Set<number> {
+function placesToResume(engine: Engine, job: Job): Set<number> {
   if (job.winner) return new Set();
   const open = [...job.stored.tasks.keys()].filter((index) => job.statusOf(index) !== "completed");
   const settled = new Set(
     open.filter((index) => {
-      const { status, changes } = job.runOf(index)?.record ?? {};
-      const { damage } = job.taskAt(index);
-      return status === "needs_input" || changes?.state === "discarded" || damage !== undefined;
+      const { run, damage } = job.taskAt(index);
+      const isDiscarded = run && lastBegun(engine, run).changes?.state === "discarded";
+      return run?.record.status === "needs_input" || isDiscarded || damage !== undefined;
     }),
   );
   const order = job.stored.tasks.map(({ after }) => after);
   const blocked = placesAfter([...settled], order);
   return new Set(open.filter((index) => !settled.has(index) && !blocked.has(index)));
+}
+
+/** A round that was stopped while it was queued says nothing about the work. */
+function lastBegun({ supervisor }: Engine, run: Run): RunRecord {
+  const rounds = supervisor.registry.rounds(run.record.id);
+  return (rounds.findLast(({ record }) => record.startedAt !== undefined) ?? run).record;
 }
 
 function hasEscalated({ supervisor }: Engine, { record: { id } }: Run): boolean {
@@ -146,8 +157,7 @@ function checkBudget({ id, spentUsd }: Job, limitUsd: number | undefined): void 
 }
 
 /** The next round of a run that has begun. It is told why it stopped. */
-function continued(begun: BegunTask, message: string | undefined): Task {
-  const { error } = begun.latest;
+function continued(begun: BegunTask, { error }: RunRecord, message: string | undefined): Task {
   const words = paragraphs(
     error && `You did not complete your task: ${firstBytes(error, 3 * KB)}`,
     message ?? "Go on with it from where you are, and then give your whole answer.",
