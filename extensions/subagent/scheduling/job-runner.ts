@@ -7,14 +7,14 @@ import { UsageForwarder } from "../delivery/usage.ts";
 import { describeForecast, forecastOf } from "../jobs/forecast.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Jobs } from "../jobs/jobs.ts";
+import { branchObstacle } from "../planning/branch.ts";
 import type { Plan } from "../planning/plan.ts";
 import type { Race, Services } from "../runs/attempt.ts";
 import type { Budget } from "../runs/limits.ts";
 import type { Run } from "../runs/run.ts";
-import { count, messageOf, oneLine } from "../text/format.ts";
+import { count, oneLine } from "../text/format.ts";
 import { Mutex } from "../util/mutex.ts";
 import { holdBack } from "./hold-back.ts";
-import { firstHold } from "./holds.ts";
 import type { Lane } from "./queue.ts";
 import type { Supervisor } from "./supervisor.ts";
 
@@ -171,8 +171,8 @@ export class JobRunner {
     if (isFollowUp || !run.live) return;
 
     // The first task finds out for itself, so that each pause comes with a result to report it.
-    if (this.begun > 0) {
-      const reason = await firstHold(plan, this.context.services, run.decided).catch(messageOf);
+    if (this.begun > 0 && plan.task.branch !== undefined) {
+      const reason = await branchObstacle(plan.cwd, plan.task.branch);
       if (!run.live) return;
       if (reason) return this.pause(reason);
     }
