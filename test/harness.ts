@@ -1,7 +1,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { test as base, expect } from "vitest";
+import { test as base, expect, inject } from "vitest";
 import { system } from "../extensions/subagent/process/system.ts";
 import { until } from "./rig/until.ts";
 import { World } from "./rig/world.ts";
@@ -24,6 +24,7 @@ export const test = base.extend({
   world: async ({}, use) => {
     const world = await World.create();
     world.timings = SHORT_TIMINGS;
+    world.startsQuickly = inject("startsQuickly") === true;
     await use(world);
     await world.close();
   },

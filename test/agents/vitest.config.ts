@@ -1,5 +1,5 @@
 import { defineConfig } from "vitest/config";
-import suite from "../vitest.config.ts";
+import { common } from "../vitest.config.ts";
 
 // The files end in .check.ts, which keeps them out of npm test.
-export default defineConfig({ test: { ...suite.test, include: ["test/agents/*.check.ts"] } });
+export default defineConfig({ test: { ...common, include: ["test/agents/*.check.ts"] } });

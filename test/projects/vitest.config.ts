@@ -1,10 +1,10 @@
 import { defineConfig } from "vitest/config";
-import suite from "../vitest.config.ts";
+import { common } from "../vitest.config.ts";
 
 // The files end in .check.ts, which keeps them out of npm test.
 export default defineConfig({
   test: {
-    ...suite.test,
+    ...common,
     include: ["test/projects/*.check.ts"],
     testTimeout: 600_000,
     reporters: ["verbose"],

@@ -20,6 +20,7 @@ import { STAND_INS_VARIABLE } from "../../extensions/subagent/process/system.ts"
 import type { LocalPis } from "./local.ts";
 import { type Model, type ModelRequest, type Script, startModel } from "./model.ts";
 import { type DrivenPi, RpcPi } from "./rpc.ts";
+import { SHARED_TMP } from "./scratch.ts";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
 export const PI =
@@ -27,8 +28,8 @@ export const PI =
   join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
 /** Loads the extension with the world's timings. */
 export const TIMED_ENTRY = join(import.meta.dirname, "timed-entry.ts");
-/** pi's compile caches live in the temporary folder. Sharing them saves every world a cold start. */
-export const SHARED_TMP = join(tmpdir(), `pi-delegate-rig-${process.getuid?.()}`);
+const BUNDLED_ENTRY = join(import.meta.dirname, "bundled-entry.ts");
+const OPTIMISE_LATE = `--require ${JSON.stringify(join(import.meta.dirname, "optimise-late.cjs"))}`;
 
 /** Set by `npm run test:macos`. */
 const STAND_INS = process.env[STAND_INS_VARIABLE];
@@ -81,6 +82,8 @@ export class World {
   url = "";
   /** Unset, pi loads the package as a user's would, with its real timings. */
   timings: Partial<Timings> | undefined;
+  /** With `timings`, pi loads the extension as one bundle, and V8 is tuned for a short life. */
+  startsQuickly = false;
   private locals: LocalPis | undefined;
   private model: Model | undefined;
   private readonly mark = randomUUID();
@@ -170,13 +173,15 @@ export class World {
       LANG: "C.UTF-8",
       PI_WORLD: this.mark,
       ...(this.timings && { PI_WORLD_TIMINGS: JSON.stringify(this.timings) }),
+      ...(this.timings && this.startsQuickly && { NODE_OPTIONS: OPTIMISE_LATE }),
       ...(STAND_INS && { [STAND_INS_VARIABLE]: STAND_INS }),
       ...more,
     };
   }
 
   command({ args = [], session = false, bare = false }: StartOptions): string[] {
-    const entry = this.timings ? TIMED_ENTRY : ROOT;
+    const timedEntry = this.startsQuickly ? BUNDLED_ENTRY : TIMED_ENTRY;
+    const entry = this.timings ? timedEntry : ROOT;
     return [PI, ...(bare ? [] : ["-e", entry]), ...(session ? [] : ["--no-session"]), ...args];
   }
 

@@ -74,6 +74,8 @@ test("a --no-session parent leaves nothing of its runs behind", async ({ world }
 });
 
 test("/reload keeps runs going, and their usage still counts once", async ({ world }) => {
+  // Here it is pi's own loader that reads every file again.
+  world.startsQuickly = false;
   const answer = gate();
   world.child = () => answer.then(() => "FOUND");
   const reloads = world.extension(
