@@ -196,7 +196,7 @@ const CRASHES = {
   }),
 };
 
-test.concurrent.for(Object.keys(CRASHES))(
+test.for(Object.keys(CRASHES))(
   "after SIGKILL when %s, resume in a new session lands the change once, and asks no model",
   async (moment, { world }) => {
     const ask = project(world);
@@ -205,7 +205,8 @@ test.concurrent.for(Object.keys(CRASHES))(
     const { signal } = await world.run({ args: [...args, "-p", call], env, session: true });
     expect(signal).toBe("SIGKILL");
 
-    const pi = await world.start({ session: true });
+    const how = moment.includes("just moved") ? "start" : "local";
+    const pi = await world[how]({ session: true });
     expect((await pi.control("resume", "job-1")).results).toMatchObject([
       {
         status: "completed",

@@ -53,7 +53,7 @@ const STEPS = [
   "it counts as landed",
 ];
 
-test.concurrent.for(STEPS)(
+test.for(STEPS)(
   "after SIGKILL when %s, the next start leaves all or none, and says so",
   async (step, { world }) => {
     repository(world, { doomed: "x\n" });
@@ -66,7 +66,8 @@ test.concurrent.for(STEPS)(
     ];
     expect((await world.run({ args, session: true })).signal).toBe("SIGKILL");
 
-    const pi = await world.start({ session: true, args: ["-c"] });
+    const how = step === "a file is replaced" ? "start" : "local";
+    const pi = await world[how]({ session: true, args: ["-c"] });
     const hasLanded = step === STEPS.at(-1);
     expect(tree(world)).toEqual(hasLanded ? ALL : NONE);
     expect(pi.notices().join().includes("pi ended while it applied")).toBe(step !== STEPS[0]);
@@ -97,7 +98,7 @@ test("a file that the user changed after such a crash is left alone, and named",
   tasksAreCommands(world);
   await runMeddled(world, killer(world, STEPS.indexOf("all files are in") + 1), CHANGE);
   world.write("a.txt", "the user's");
-  const pi = await world.start();
+  const pi = await world.local();
   expect(tree(world)).toEqual(["the user's", "x\n", undefined]);
   expect(pi.notices().join()).toContain("except in a.txt");
 });
@@ -169,7 +170,7 @@ test("a crash while a file becomes a folder is taken back", async ({ world }) =>
     meddler,
     "rm doomed; mkdir -p doomed/in; touch doomed/in/file",
   );
-  await world.start();
+  await world.local();
   expect([signal, tree(world)]).toEqual(["SIGKILL", NONE]);
 });
 
@@ -188,7 +189,7 @@ test("half a landing is mended even if the project was away at the next start", 
   await first.quit();
 
   renameSync(away, world.project);
-  await world.start();
+  await world.local();
   expect(tree(world)).toEqual(NONE);
 });
 
