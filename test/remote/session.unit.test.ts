@@ -217,3 +217,11 @@ test("replies are found wherever the stream is cut", () => {
   });
   fc.assert(property);
 });
+
+test("a variable that env sets in checkOn arrives, also if pi has one of that name", async ({
+  side,
+}) => {
+  for (const name of ["MODE", "A_KEY"]) vi.stubEnv(name, "pi's");
+  const { results } = await side.run(["MODE=given", "sh"], { verify: ['echo "$MODE,$A_KEY"'] });
+  expect(results).toMatchObject([{ passed: true, output: expect.stringMatching(/^given,\s*$/) }]);
+});

@@ -43,7 +43,7 @@ export class RemoteShells {
       signal.throwIfAborted();
       const env = launcherEnvironment(work.slot);
       const launcher = this.processes.spawn(command, { cwd, env }, "stdin");
-      const session = new RemoteSession(launcher, work, this.timings);
+      const session = new RemoteSession(launcher, { ...work, command }, this.timings);
       try {
         return { kind: "judged", ...(await session.run()) };
       } catch (error) {

@@ -1,7 +1,7 @@
 // What the shell on the other side is given to read, and the environment of the program that starts it.
 
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { PACKAGE_DIR } from "../config/paths.ts";
 import { SLOT_VARIABLE } from "../protocol/child-config.ts";
 import { quote } from "../text/shell.ts";
@@ -24,6 +24,8 @@ export interface ScriptInput {
   secret: string;
   /** How long the other side goes on without a word from here. */
   silenceMs: number;
+  /** The program that starts the shell, and its arguments. */
+  command: readonly string[];
   /** The project's own path. */
   root: string;
   /** The working folder, relative to the top of the tree. */
@@ -42,20 +44,26 @@ export function launcherEnvironment(slot: number): Record<string, string> {
   };
 }
 
-function inheritedVariables(): string[] {
+/** As in `env CI=1 sh`. These have the user's value there, and not pi's. */
+function variablesSetBy(command: readonly string[]): string[] {
+  const start = command.findIndex((word) => basename(word) === "env");
+  return start < 0 ? [] : command.slice(start).flatMap((word) => /^\w+(?==)/.exec(word) ?? []);
+}
+
+function inheritedVariables(command: readonly string[]): string[] {
+  const kept = [...BASIC_VARIABLES, ...variablesSetBy(command)];
   return Object.keys(process.env).filter(
-    (name) =>
-      /^[A-Za-z_]\w*$/.test(name) && !BASIC_VARIABLES.includes(name) && !NOT_INHERITED.test(name),
+    (name) => /^[A-Za-z_]\w*$/.test(name) && !kept.includes(name) && !NOT_INHERITED.test(name),
   );
 }
 
 export function scriptFor(input: ScriptInput): string {
-  const { secret, silenceMs, root, folder, slot, setup, verify } = input;
+  const { secret, silenceMs, command, root, folder, slot, setup, verify } = input;
   const patience = String(Math.ceil(silenceMs / 1000));
   const words = [secret, patience, folder, root, String(setup.length), ...setup, ...verify];
   return [
     // `command` keeps a read-only variable from ending the shell.
-    `[ -z "$${TRACER}" ] || command unset ${TRACER} ${inheritedVariables().join(" ")} 2>/dev/null`,
+    `[ -z "$${TRACER}" ] || command unset ${TRACER} ${inheritedVariables(command).join(" ")} 2>/dev/null`,
     `export ${SLOT_VARIABLE}=${slot}`,
     OTHER_SIDE,
     `main ${words.map(quote).join(" ")}; exit\n`,

@@ -23,7 +23,7 @@ export interface Machine {
   network: string;
 }
 
-export interface RemoteWork extends Omit<ScriptInput, "secret" | "silenceMs"> {
+export interface RemoteWork extends Omit<ScriptInput, "secret" | "silenceMs" | "command"> {
   /** The tree as a tar file. */
   archive(): AsyncIterable<Buffer>;
   signal: AbortSignal;
@@ -55,7 +55,7 @@ export class RemoteSession {
 
   constructor(
     private readonly launcher: ChildProcess,
-    private readonly work: RemoteWork,
+    private readonly work: RemoteWork & Pick<ScriptInput, "command">,
     private readonly timings: Timings,
   ) {
     const reader = new ReplyReader(this.secret, {
