@@ -1,6 +1,14 @@
 // Changes on a disk that ignores case and Unicode normalisation in names, as a Mac's does.
-import { relative } from "node:path";
-import { answered, COMMIT, isolated, read, tasksAreCommands } from "../changes-kit.ts";
+import { join, relative } from "node:path";
+import {
+  answered,
+  COMMIT,
+  isolated,
+  programPath,
+  read,
+  tasksAreCommands,
+  withoutBubblewrap,
+} from "../changes-kit.ts";
 import {
   bash,
   calling,
@@ -205,4 +213,19 @@ test.concurrent.for([
   const pi = await disk.start();
   expect(pi.notices().join()).toContain("The tree is as it was before");
   expect(tree(world)).toEqual({ ...FILES, ...MORE });
+});
+
+test.concurrent("a cwd that has the project in another case is refused with the right spelling", async ({
+  world,
+  skip,
+}) => {
+  const disk = await repositoryOnDisk(world, skip);
+  // A Mac tells a program its working folder as the disk spells it, and Linux as it was typed.
+  const macsGit = `#!/bin/sh
+cd "$(pwd -P | sed s/PROJECT/project/)" && exec ${programPath("git")} "$@"`;
+  world.write("../bin/git", macsGit, 0o755);
+  const pi = await disk.start(withoutBubblewrap(world));
+  const typed = join(world.root, "PROJECT");
+  const { text } = await pi.delegate(isolated("true", { cwd: join(typed, "dir") }));
+  expect(text).toContain(`${typed} has to be written as the disk spells it: ${world.project}`);
 });

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { repositoryAbove } from "../config/paths.ts";
 import { Failure } from "../util/errors.ts";
 import { git, joinNames, onDisk, rawName, shownName, splitNames } from "./git.ts";
+import { folded } from "./spelling.ts";
 
 const UNTRACKED_TAG = "? ";
 const SUBMODULE_LINE = /^. 160000 /;
@@ -41,13 +42,16 @@ export async function findRepository(folder: string): Promise<Repository> {
   const facts = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"];
   const output = await git(["rev-parse", "--path-format=absolute", ...facts], { cwd: folder });
   const [root = "", gitDir = "", commonDir = "", objectFormat = ""] = shownName(output).split("\n");
-  if (realpathSync(root) !== repositoryAbove(realpathSync(folder))) {
+  const [real, typed = ""] = [realpathSync(root), repositoryAbove(realpathSync(folder))];
+  if (real !== typed) {
     throw new Failure(
       "ERR_DELEGATE_GIT",
-      `the repository's files are in ${root}, away from its .git (core.worktree)`,
+      folded(rawName(real)) === folded(rawName(typed))
+        ? `${typed} has to be written as the disk spells it: ${real}`
+        : `the repository's files are in ${root}, away from its .git (core.worktree)`,
     );
   }
-  return { root: realpathSync(root), gitDir, commonDir, objectFormat };
+  return { root: real, gitDir, commonDir, objectFormat };
 }
 
 /** Those of these names that git ignores. */
