@@ -1,5 +1,5 @@
 // With a judge, a race goes to the best rival and not to the quickest.
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { isJudging, isReview, playRoles } from "../acceptance-kit.ts";
 import { local, read, repository } from "../changes-kit.ts";
@@ -7,6 +7,7 @@ import {
   calling,
   expect,
   expectNoChildren,
+  git,
   never,
   statuses,
   tasks,
@@ -104,4 +105,31 @@ test("after a crash, resume has the finished rivals judged, and pays for no riva
   expect(read(world, "code")).toBe("other\n");
   expect((await pi.control("resume", "job-1")).text).toContain("nothing to resume");
   expect(world.childRequests.slice(paidFor).map(isJudging)).toEqual([true]);
+});
+
+test.for([
+  ["holds while the finalists' changes are the same", undefined, "other\n", 1],
+  ["is void once they differ", "Go on", "better\n", 2],
+])("after a restart, a ruling %s", async ([, message, landed, rulings], { world }) => {
+  repository(world);
+  const merging = join(world.project, ".git", "MERGE_HEAD");
+  playRoles(world, () => {
+    if (world.childRequests.filter(isJudging).length > 1) return "worker-1";
+    // Nothing lands in the middle of a merge.
+    world.write(merging, git(world.project, "rev-parse", "HEAD"));
+    return "worker-2: it is careful.";
+  });
+  const first = await local(world, { session: true });
+  const refused = await first.delegate(race(["one > code THEN echo better", "other"]));
+  expect(statuses(refused)).toEqual(["failed", "failed"]);
+  if (message) await first.control("send", "worker-1", message);
+  await first.quit();
+
+  rmSync(merging);
+  const pi = await local(world, { session: true });
+  const resumed = await pi.control("resume", "job-1");
+  expect(statuses(resumed)).toEqual(["completed", "completed"]);
+  expect(world.childRequests.filter(isJudging)).toHaveLength(rulings);
+  expect(read(world, "code")).toBe(landed);
+  expect(resumed.results[1].notes.join().includes("it is careful")).toBe(rulings === 1);
 });

@@ -2,10 +2,11 @@
 // finished. So the winner lands like any other run, and can be handed a conflict or a failed check.
 
 import type { Job } from "../jobs/job.ts";
+import type { Jobs } from "../jobs/jobs.ts";
 import type { PlannedOptions } from "../planning/plan.ts";
 import { note } from "../protocol/notes.ts";
 import type { Submission } from "../runs/checks/check.ts";
-import { askJudge, type Ruling } from "../runs/checks/judge.ts";
+import { askJudge, digestOf, type Ruling } from "../runs/checks/judge.ts";
 import { answerIn } from "../runs/checks/shape.ts";
 import type { Run } from "../runs/run.ts";
 import { listSome, messageOf } from "../text/format.ts";
@@ -23,6 +24,7 @@ export class JudgedRace {
 
   constructor(
     private readonly job: Job,
+    private readonly jobs: Jobs,
     private readonly judge: PlannedOptions,
     /** Called in the tick in which the winner completes. */
     private readonly onWon: (winner: Run, finalists: Run[]) => void,
@@ -82,9 +84,21 @@ export class JudgedRace {
       };
     if (finalists.length === 1) return { winner: host };
 
-    const reason = `is being judged, by ${this.judge.role.name}`;
+    const { job, judge } = this;
+    const on = digestOf(judge, finalists);
+    const stored = job.progress.ruling;
+    const picked = finalists.find(({ work }) => work.run.record.id === stored?.winner);
+    if (picked && stored?.on === on) return { winner: picked, reason: stored.reason };
+
+    const reason = `is being judged, by ${judge.role.name}`;
     for (const { work } of finalists) work.run.apply({ type: "waiting", reason });
-    return askJudge(this.judge, finalists, host);
+    const ruling = await askJudge(judge, finalists, host);
+    if ("winner" in ruling) {
+      // It is paid for, and the winner may yet be cut off before it lands.
+      job.progress.ruling = { on, winner: ruling.winner.work.run.record.id, reason: ruling.reason };
+      this.jobs.save(job);
+    }
+    return ruling;
   }
 
   /** Nobody wins by default against those that a pause holds back, or that were cut off in an earlier round. */

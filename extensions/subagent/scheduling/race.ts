@@ -27,7 +27,9 @@ export class Races {
     const race =
       current && !current.isOver
         ? current
-        : new JudgedRace(job, judge, (winner, spared) => this.declareWinner(job, winner, spared));
+        : new JudgedRace(job, this.context.jobs, judge, (winner, spared) =>
+            this.declareWinner(job, winner, spared),
+          );
     this.judged.set(job, race);
     race.add(run);
     return race;

@@ -41,6 +41,10 @@ export const progressSchema = z.object({
   /** These were given to `resume`, and replace the call's. */
   maxCostUsd: z.number().optional(),
   model: z.string().optional(),
+  /** The id of the rival that the judge picked. `on` is a digest of what it chose among. */
+  ruling: z
+    .object({ on: z.string(), winner: z.string(), reason: z.string().optional() })
+    .optional(),
   /** The folder name of the run that won its race. */
   winner: z.string().optional(),
   /** It was killed, so the tasks without a run count as killed too. */

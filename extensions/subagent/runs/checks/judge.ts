@@ -1,13 +1,16 @@
 // A rival's part in a race that a judge decides.
 
+import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { judgeMessage, type ShownRival, winnerOpening } from "../../briefing/acceptance.ts";
 import { paragraphs } from "../../briefing/prompt.ts";
+import { findChangeSet } from "../../landing/change-store.ts";
 import type { PlannedOptions } from "../../planning/plan.ts";
 import { oneLine } from "../../text/format.ts";
 import { consult } from "../referee.ts";
 import { MOST_DIFF_BYTES, shownDiff } from "../shown-diff.ts";
 import type { Check, Submission } from "./check.ts";
+import { answerIn } from "./shape.ts";
 
 export type Ruling = { winner: Submission; reason?: string } | { error: string };
 
@@ -29,6 +32,18 @@ function shown(
   const { id } = run.record;
   const diff = shownDiff(run, join(dir, `${id}.patch`), most);
   return { id, task: history.instructions(), answer: paragraphs(...parts), diff };
+}
+
+/** The same as long as this judge would choose among the same answers and changes. */
+export function digestOf({ role }: PlannedOptions, finalists: Submission[]): string {
+  const rivals = finalists.map((finalist) => {
+    const { record, changeSetName } = finalist.work.run;
+    const { files = [] } = findChangeSet(changeSetName) ?? {};
+    return JSON.stringify([record.id, answerIn(finalist).text, files]);
+  });
+  return createHash("sha256")
+    .update([role.name, ...rivals.sort()].join("\n"))
+    .digest("hex");
 }
 
 /** The judge belongs to the run of `host`, which is one of the finalists. */
