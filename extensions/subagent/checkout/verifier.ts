@@ -177,7 +177,6 @@ export class Verifier {
     this.remotePass = host.remotePass;
     if (this.remotePass) return;
     this.hasPassed = true;
-    if (host === this) return;
     this.notRebuilt = host.notRebuilt;
     this.reverted.check = new Set(host.reverted.check);
     this.host = {

@@ -63,6 +63,8 @@ const manifestSchema = z.object({
   storedAt: z.number().optional(),
   /** Set if the merge queue landed it: the answer that its run completed with at that moment. */
   answer: z.object({ text: z.string(), isData: z.boolean().optional() }).optional(),
+  /** With `answer`: what has to be said beside its `Passed`. */
+  caveats: z.array(z.string()).optional(),
 });
 
 type Manifest = z.infer<typeof manifestSchema>;
@@ -75,7 +77,10 @@ export interface ChangeSet extends Manifest {
 export interface Draft
   extends Pick<Manifest, "root" | "base">,
     Partial<
-      Pick<Manifest, "builtOn" | "contested" | "conditions" | "commit" | "storedAt" | "answer">
+      Pick<
+        Manifest,
+        "builtOn" | "contested" | "conditions" | "commit" | "storedAt" | "answer" | "caveats"
+      >
     > {
   result: Tree;
 }
@@ -193,7 +198,7 @@ export async function writeChangeSet(
   name: string,
   dir: string,
 ): Promise<void> {
-  const { root, base, result, builtOn = [], contested = [], commit, answer } = draft;
+  const { root, base, result, builtOn = [], contested = [], commit, answer, caveats } = draft;
   // The sets of one landing can be written in the same millisecond.
   lastStoredAt = Math.max(Date.now(), lastStoredAt + 1);
   const storedAt = draft.storedAt ?? lastStoredAt;
@@ -210,7 +215,15 @@ export async function writeChangeSet(
   // They stay with the set when it is applied or undone.
   const conditions = draft.conditions ?? stored?.conditions;
   const contents = { root, base, files, added, removed, builtOn, contested };
-  const manifest: Manifest = { version: 2, ...contents, conditions, commit, storedAt, answer };
+  const manifest: Manifest = {
+    version: 2,
+    ...contents,
+    conditions,
+    commit,
+    storedAt,
+    answer,
+    caveats,
+  };
   writeFileSync(join(dir, "manifest.json"), JSON.stringify(manifest), { mode: 0o600 });
 }
 

@@ -55,14 +55,16 @@ export interface Change {
   onLanded(): void;
 }
 
+/** How the changes of one landing have passed. */
+export interface Pass<Item extends Change> {
+  /** The change in whose checkout the check ran, if one had to. */
+  checkedIn?: Item;
+  /** The tree changed during every check, so the last one did not see all of it. */
+  outranCheck: boolean;
+}
+
 export type LandingOutcome<Item extends Change> =
-  | {
-      kind: "landed";
-      /** The change in whose checkout the check ran, if one had to. */
-      checkedIn?: Item;
-      /** The tree changed during every check, so the last one did not see all of it. */
-      outranCheck: boolean;
-    }
+  | ({ kind: "landed" } & Pass<Item>)
   /** `base` is the tree that it would have joined. */
   | { kind: "conflict"; base: Tree }
   /** The end of a trial. `tree` is what was checked: `base` with its whole batch. */
@@ -90,5 +92,10 @@ export interface Target<Item extends Change> {
   /** No other pi lands anything while `work` lasts. */
   exclusively<Result>(work: () => Promise<Result>, signal: AbortSignal): Promise<Result>;
   /** All or nothing. It looks at `signal` last in the tick in which it calls `onLanded`. */
-  land(merges: Merged<Item>[], signal: AbortSignal, onLanded: () => void): Promise<void>;
+  land(
+    merges: Merged<Item>[],
+    signal: AbortSignal,
+    onLanded: () => void,
+    pass: Pass<Item>,
+  ): Promise<void>;
 }

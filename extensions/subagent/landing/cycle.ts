@@ -188,12 +188,13 @@ export class Cycle<Item extends Change> {
       const merges = outranCheck ? await this.mergeAgain(entries, now) : batch.merges;
       if (!merges) return false;
 
-      await this.target.land(merges, signal, () => {
+      const pass = { checkedIn: checkedIn(batch), outranCheck };
+      const onLanded = (): void => {
         isLanded = true;
-        for (const entry of entries)
-          this.line.settle(entry, { kind: "landed", checkedIn: checkedIn(batch), outranCheck });
+        for (const entry of entries) this.line.settle(entry, { kind: "landed", ...pass });
         for (const { change } of entries) change.onLanded();
-      });
+      };
+      await this.target.land(merges, signal, onLanded, pass);
       return !outranCheck;
     };
 

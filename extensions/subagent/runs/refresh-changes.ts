@@ -17,6 +17,6 @@ export function refreshChanges(runs: Run[]): void {
     const files = [...names].map((name) => join(own.root, shownName(name)));
     if (!isDeepStrictEqual(changes, run.record.changes))
       run.apply({ type: "changes", changes, files });
-    if (own.answer) run.apply({ type: "landed", answer: own.answer });
+    if (own.answer) run.apply({ type: "landed", answer: own.answer, caveats: own.caveats ?? [] });
   }
 }

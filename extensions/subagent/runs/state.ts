@@ -76,7 +76,7 @@ export type RunEvent =
   | { type: "dismiss"; reason: string }
   | { type: "end"; at: number }
   /** A run that seemed lost had landed its changes, and completed with this answer. */
-  | { type: "landed"; answer: { text: string; isData?: boolean } }
+  | { type: "landed"; answer: { text: string; isData?: boolean }; caveats: string[] }
   | { type: "detach" }
   | { type: "unseen" }
   | { type: "settle"; delivery: "delivered" | "skipped"; at: number };
@@ -113,6 +113,12 @@ const union = (a: string[], b: string[]): string[] => [...new Set([...a, ...b])]
 
 function withRecord(state: RunState, changes: Partial<RunRecord>): RunState {
   return { ...state, record: { ...state.record, ...changes } };
+}
+
+function noting(state: RunState, added: Note): RunState {
+  const notes = withNote(state.notes, added);
+  if (notes === state.notes) return state;
+  return withRecord({ ...state, notes }, { notes: notes.map(({ text }) => text) });
 }
 
 function afterAssistant(state: RunState, message: AssistantMessage): RunState {
@@ -220,11 +226,8 @@ export function advance(state: RunState, event: RunEvent): RunState {
       const ended = { ...last, ...verdict, children, endedAt: event.at };
       return { ...initialState(ended), notes: state.notes, outage: state.outage };
     }
-    case "note": {
-      const notes = withNote(state.notes, event.note);
-      if (notes === state.notes) return state;
-      return withRecord({ ...state, notes }, { notes: notes.map(({ text }) => text) });
-    }
+    case "note":
+      return noting(state, event.note);
     case "dialog":
       return live ? { ...state, waitsForUser: event.isOpen } : state;
     case "waiting":
@@ -253,7 +256,8 @@ export function advance(state: RunState, event: RunEvent): RunState {
       if (record.status !== "lost") return state;
       const { text: output, isData } = event.answer;
       const verify = record.verify && { ...record.verify, passed: true };
-      return withRecord(state, { ...COMPLETED, error: undefined, output, isData, verify });
+      const noted = event.caveats.reduce((sum, text) => noting(sum, note("loss", text)), state);
+      return withRecord(noted, { ...COMPLETED, error: undefined, output, isData, verify });
     }
     case "unseen":
       return live ? { ...state, isUnseen: true } : state;

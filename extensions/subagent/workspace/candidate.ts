@@ -1,7 +1,9 @@
 // A run's changes on their way to land: through the merge queue, or through a check outside it.
 
+import { namesOf } from "../checkout/caveats.ts";
 import type { Tree } from "../git/shadow-repository.ts";
 import type { CheckVerdict, LandingOutcome } from "../landing/change.ts";
+import { type Note, note } from "../protocol/notes.ts";
 import type { Machine } from "../remote/session.ts";
 import { Checker, type CommandRunner } from "./checker.ts";
 import type { Isolation, Parts, Shared } from "./isolation.ts";
@@ -10,12 +12,13 @@ import type { RunChange } from "./tree-target.ts";
 export class Candidate {
   readonly mayLand: boolean;
   /** The tree changed during every check, so it landed on one that the last check did not see. */
-  outranCheck = false;
+  private outranCheck = false;
   /** Call when the run ends, so that the queue no longer waits for it. */
   readonly leaveQueue: (() => void) | undefined;
   /** The tree on which the changes, as they are now, have passed their check. */
   private passedOn: Tree | undefined;
   private readonly checker: Checker;
+  private readonly unreadable: string[];
 
   constructor(
     private readonly shared: Shared,
@@ -25,6 +28,7 @@ export class Candidate {
     const { name, cwd, fate, builtOn } = isolation;
     const run = { cwd, isReadOnly: fate === "drop" };
     this.checker = new Checker(shared.workingTree, parts.verifier, run);
+    this.unreadable = parts.checkout.copy.unreadable();
     this.mayLand = fate === "land" && builtOn.length === 0;
     if (this.mayLand) this.leaveQueue = shared.queue.expect(name);
   }
@@ -85,11 +89,12 @@ export class Candidate {
     >,
   ): Promise<LandingOutcome<RunChange>> {
     const { merger, verifier, acceptance } = this.parts;
+    const files = await merger.files();
     const outcome = await this.shared.queue.submit({
       ...run,
       key: this.isolation.name,
       commit: this.isolation.commit,
-      files: await merger.files(),
+      files,
       commands: runner.verify,
       passedOn: this.passedOn,
       timeoutMs: runner.timeoutMs,
@@ -101,13 +106,32 @@ export class Candidate {
       isRemote: Boolean(runner.runRemotely),
       merger: acceptance,
       verifier,
+      caveatsAfter: ({ checkedIn, outranCheck }) => {
+        if (checkedIn) verifier.passedIn(checkedIn.verifier, checkedIn.id);
+        return this.caveats(files, [], outranCheck).map(({ text }) => text);
+      },
     });
 
-    if ("checkedIn" in outcome && outcome.checkedIn)
+    if (outcome.kind === "passed" && outcome.checkedIn)
       verifier.passedIn(outcome.checkedIn.verifier, outcome.checkedIn.id);
     if (outcome.kind === "passed") this.passedOn = outcome.tree;
     if (outcome.kind === "landed") this.outranCheck = outcome.outranCheck;
     if ("base" in outcome) await verifier.show(await merger.mergeInto(outcome.base));
     return outcome;
+  }
+
+  /** Where a check may have judged other files than `changed`. Another note names those in `told`. */
+  caveats(changed: string[], told: string[], outranCheck = this.outranCheck): Note[] {
+    const { checkout, verifier } = this.parts;
+    const unreadable = new Set([...this.unreadable, ...checkout.unreadable]);
+    const remarks = [
+      outranCheck &&
+        "The tree kept changing while the check ran, so its last edits were not checked with these changes.",
+      unreadable.size > 0 && `Left out, as you may not read them: ${namesOf(unreadable)}.`,
+    ];
+    return [
+      ...verifier.notes(this.isolation.commands, changed, told),
+      ...remarks.flatMap((text) => (text ? note("loss", text) : [])),
+    ];
   }
 }

@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Access } from "../checkout/access.ts";
-import { namesOf } from "../checkout/caveats.ts";
 import type { PooledCheckout } from "../checkout/checkout-pool.ts";
 import { switchToBranch } from "../checkout/git/switch-branch.ts";
 import { Verifier } from "../checkout/verifier.ts";
@@ -31,7 +30,6 @@ export class Isolated {
   readonly candidate: Candidate;
   private readonly merger: Merger;
   private readonly verifier: Verifier;
-  private readonly unreadable: string[];
   private readonly workingTree: WorkingTree;
 
   private constructor(
@@ -47,7 +45,6 @@ export class Isolated {
     this.verifier = new Verifier(checkout, this.workingTree.shadow, start);
     const { approvedBy } = isolation.earlier?.conditions ?? {};
     this.acceptance = new Acceptance(this.workingTree, merger, isolation.conditions, approvedBy);
-    this.unreadable = checkout.copy.unreadable();
 
     const parts = { checkout, merger, verifier: this.verifier, acceptance: this.acceptance };
     this.keeper = new Keeper(this.workingTree, isolation, parts);
@@ -154,31 +151,29 @@ export class Isolated {
     const set = findChangeSet(isolation.name);
     const names = (set?.files ?? []).map(({ name }) => name);
     const files = names.map((name) => join(workingTree.repository.root, shownName(name)));
-    const notes = isolation.fate === "drop" ? [] : await this.notes(names, named);
+    const notes = isolation.fate === "drop" ? [] : await this.notes(names, named, set?.caveats);
     this.shared.pool.giveBack(checkout);
     return { files, notes, changes: summaryOf(set ? [set] : []) };
   }
 
-  /** `changed` are the run's changes, and `named` the files that its tools edited. */
-  private async notes(changed: string[], named: string[]): Promise<Note[]> {
+  /** `changed` are the run's changes, `named` the files that its tools edited, and `stored` its landing's caveats. */
+  private async notes(changed: string[], named: string[], stored?: string[]): Promise<Note[]> {
     const ignored = await ignoredEdits(
       this.workingTree.repository.root,
       this.checkout,
       named,
       changed,
     );
-    const unreadable = new Set([...this.unreadable, ...this.checkout.unreadable]);
-    const remarks = [
-      ignored.length > 0 &&
-        `Its edits to ${listSome(ignored, 10)} were not kept, as git ignores them. Its transcript has them.`,
-      this.candidate.outranCheck &&
-        "The tree kept changing while the check ran, so its last edits were not checked with these changes.",
-      unreadable.size > 0 && `Left out, as you may not read them: ${namesOf(unreadable)}.`,
-    ];
+    // They take a while to find, so that is done again only where another note takes over a part.
+    const caveats =
+      stored && ignored.length === 0
+        ? stored.map((text) => note("loss", text))
+        : this.candidate.caveats(changed, ignored.map(rawName));
+    const onIgnored = `Its edits to ${listSome(ignored, 10)} were not kept, as git ignores them. Its transcript has them.`;
     return [
-      ...this.verifier.notes(this.isolation.commands, changed, ignored.map(rawName)),
+      ...caveats,
       ...(await notesOnSideWork(this.checkout, this.isolation.name)),
-      ...remarks.flatMap((text) => (text ? note("loss", text) : [])),
+      ...(ignored.length > 0 ? [note("loss", onIgnored)] : []),
     ];
   }
 }

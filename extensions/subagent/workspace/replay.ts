@@ -38,7 +38,12 @@ export const narrowed = (set: ChangeSet, isChosen: (name: string) => boolean): C
 });
 
 /** The same set between other trees. Only a landing by the merge queue completes a run with an answer. */
-const draftOf = (set: ChangeSet, sides: Sides): Draft => ({ ...set, ...sides, answer: undefined });
+const draftOf = (set: ChangeSet, sides: Sides): Draft => ({
+  ...set,
+  ...sides,
+  answer: undefined,
+  caveats: undefined,
+});
 
 async function mergeIn(
   { shadow, repository }: Place,

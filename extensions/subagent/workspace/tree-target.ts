@@ -2,7 +2,7 @@
 
 import type { Verifier } from "../checkout/verifier.ts";
 import type { Tree } from "../git/shadow-repository.ts";
-import type { Change, Merged, Target } from "../landing/change.ts";
+import type { Change, Merged, Pass, Target } from "../landing/change.ts";
 import type { Draft } from "../landing/change-store.ts";
 import type { Destination } from "./destination.ts";
 import type { Merger } from "./merger.ts";
@@ -13,6 +13,8 @@ export interface RunChange extends Change, Pick<Draft, "commit" | "answer"> {
   verifier: Verifier;
   /** The run may be there to help with what git was in the middle of at that time. */
   askedForAt: number;
+  /** They are stored with it as it lands, as pi may die before its run has ended. */
+  caveatsAfter(pass: Pass<RunChange>): string[];
 }
 
 export class TreeTarget implements Target<RunChange> {
@@ -39,14 +41,26 @@ export class TreeTarget implements Target<RunChange> {
     return this.destination.exclusively(work, signal);
   }
 
-  land(merges: Merged<RunChange>[], signal: AbortSignal, onLanded: () => void): Promise<void> {
+  land(
+    merges: Merged<RunChange>[],
+    signal: AbortSignal,
+    onLanded: () => void,
+    pass: Pass<RunChange>,
+  ): Promise<void> {
     const { root } = this.destination.repository;
     return this.destination.land({
       from: merges[0]?.from ?? "",
       to: merges.at(-1)?.to ?? "",
       steps: merges.map(({ change, from, to }) => ({
         name: change.key,
-        draft: { root, base: from, result: to, commit: change.commit, answer: change.answer },
+        draft: {
+          root,
+          base: from,
+          result: to,
+          commit: change.commit,
+          answer: change.answer,
+          caveats: change.caveatsAfter(pass),
+        },
         tree: to,
       })),
       state: "applied",
