@@ -12,6 +12,7 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
 import { execa, type Options } from "execa";
 import { stringify } from "yaml";
 import type { Timings } from "../../extensions/subagent/config/timings.ts";
@@ -29,7 +30,8 @@ export const PI =
 /** Loads the extension with the world's timings. */
 export const TIMED_ENTRY = join(import.meta.dirname, "timed-entry.ts");
 const BUNDLED_ENTRY = join(import.meta.dirname, "bundled-entry.ts");
-const OPTIMISE_LATE = `--require ${JSON.stringify(join(import.meta.dirname, "optimise-late.cjs"))}`;
+/** With `--require`, Node would read the project's package.json, which a test may have broken. */
+const OPTIMISE_LATE = `--import=${pathToFileURL(join(import.meta.dirname, "optimise-late.mjs"))}`;
 
 /** Set by `npm run test:macos`. */
 const STAND_INS = process.env[STAND_INS_VARIABLE];
