@@ -1,6 +1,7 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import { QUESTION_TOOL } from "../protocol/tool-policy.ts";
+import { limitLength } from "./text-limit.ts";
 import { endRound } from "./turns.ts";
 
 export function registerQuestionTool(pi: ExtensionAPI): void {
@@ -22,14 +23,12 @@ export function registerQuestionTool(pi: ExtensionAPI): void {
     description:
       "Ask the agent that gave you the task for a decision that you cannot go on without. Your work pauses, and the answer is the next message.",
     parameters: Type.Object({
-      question: Type.String({
-        minLength: 1,
-        maxLength: 4000,
-        description: "With the facts needed to decide",
-      }),
-      options: Type.Optional(Type.Array(Type.String({ maxLength: 500 }), { maxItems: 10 })),
+      question: Type.String({ minLength: 1, description: "With the facts needed to decide" }),
+      options: Type.Optional(Type.Array(Type.String(), { maxItems: 10 })),
     }),
     async execute(_id, input) {
+      limitLength("The question", input.question, 4000);
+      for (const option of input.options ?? []) limitLength("An option", option, 500);
       if (asked.push(input) === 1) pi.on("turn_end", handOver);
       return {
         content: [{ type: "text", text: "Asked. The answer is the next message." }],
