@@ -1,7 +1,8 @@
-import { cpSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect, gate, statuses, test, until } from "../harness.ts";
-import { ROOT } from "../rig/world.ts";
+import { repository } from "../changes-kit.ts";
+import { expect, gate, never, statuses, test, until } from "../harness.ts";
+import { ROOT, TIMED_ENTRY } from "../rig/world.ts";
 
 const background = { agent: "planner", task: "go", background: true };
 const reloads = (world) =>
@@ -100,4 +101,24 @@ test("after an update, one version serves at a time, in the parent and in its ch
   await pi.idle();
   await pi.command("/again");
   expect(await versions()).toEqual([true, true]);
+});
+
+test("if no instance takes over after a reload, no checkout is left", async ({ world }) => {
+  world.timings = { reloadWaitMs: 100 };
+  repository(world);
+  world.child = () => never;
+  const loadsOnce = world.extension(
+    "loads-once",
+    `if (globalThis.hasLoaded) return;
+    globalThis.hasLoaded = true;
+    await (await import(${JSON.stringify(TIMED_ENTRY)})).default(pi);`,
+  );
+  const pi = await world.start({ bare: true, args: ["-e", loadsOnce, "-e", reloads(world)] });
+  await pi.delegate({ ...background, agent: "worker", isolation: "worktree" });
+  await until(() => world.childRequests.length > 0);
+  const workspaces = () => readdirSync(join(world.configDir, "workspaces"));
+  expect(workspaces()).not.toEqual([]);
+
+  await pi.command("/again");
+  await until(() => workspaces().length === 0);
 });

@@ -161,10 +161,13 @@ export class Engine {
     await Promise.all(supervisor.live().map((run) => supervisor.stop(run, reason)));
     await this.processes.reapAll();
 
-    // pi aborts a blocking call before it says that the session ends, just as it does at Esc.
-    this.jobs.noteCutOff(this.lastPromptAt(), reason);
-    this.ledger.reconcile(true);
-    await this.workspaces.close().finally(() => this.store.close());
+    try {
+      // pi aborts a blocking call before it says that the session ends, just as it does at Esc.
+      this.jobs.noteCutOff(this.lastPromptAt(), reason);
+      this.ledger.reconcile(true);
+    } finally {
+      await this.workspaces.close().finally(() => this.store.close());
+    }
     // The runs of a session without a file end with it, so nothing could undo their changes.
     for (const { dir, changeSetName } of supervisor.registry.loaded())
       if (!this.store.outlastsSession(dir)) forgetApplied(changeSetName);
