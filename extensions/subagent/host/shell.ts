@@ -19,6 +19,9 @@ import type { Link } from "./link.ts";
 const MAX_OUTPUT_BYTES = 4 * MB;
 const ERRORS_SHOWN = 2 * KB;
 
+/** git would print `café` as `"caf\\303\\251"`, which names no file. */
+const NAMES_AS_THEY_ARE = `export GIT_CONFIG_PARAMETERS="\${GIT_CONFIG_PARAMETERS:+$GIT_CONFIG_PARAMETERS }'core.quotePath=false'"`;
+
 type Input = Record<string, unknown>;
 
 export class Shell {
@@ -42,6 +45,7 @@ export class Shell {
     const [begin, end] = [randomUUID(), randomUUID()];
     const framed = [
       "exec 2>&1",
+      NAMES_AS_THEY_ARE,
       `output=$({ (\n${input.command}\n) && printf '\\n%s' ${end}; } | head -c ${MAX_OUTPUT_BYTES} | tr '\\0' '\\n')`,
       `printf '\\n%s\\n%s\\n' ${begin} "$output"`,
     ].join("\n");
