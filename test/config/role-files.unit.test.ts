@@ -130,9 +130,6 @@ test("a link to a file that is gone is a broken file, and no absent one", ({ wor
 });
 
 test.for([
-  ["verify: ! grep -r TODO src", /:3: verify starts with "!"/],
-  ["protect: [test/*, !test/new.js]", /:3: An entry of protect starts with "!"/],
-  ["protect: test/ docs/", /:3: .*seems to be several/],
   ["protected_paths: [test/]", /:3: .*did you mean protect\?/],
   ["verifyCommand: npm test", /:3: .*did you mean verify\?/],
 ])("a role does not run with %s misread", ([line, problem], { world }) => {
@@ -143,12 +140,28 @@ test.for([
   }
 });
 
+test.for([
+  ["verify: ! grep -r TODO src", { verify: "! grep -r TODO src" }],
+  ["protect: [test/*, !test/new.js]", { protect: ["test/*", "!test/new.js"] }],
+])("%s keeps its exclamation mark", ([line, role], { world }) => {
+  const files = { md: `---\nname: a\n${line}\n---\nGo.`, yaml: `- name: a\n  ${line}` };
+  for (const [extension, content] of Object.entries(files))
+    expect(read(world, extension, content).entries).toMatchObject([{ role }]);
+});
+
 test("a description may start with an exclamation mark", ({ world }) => {
   const { entries } = read(world, "md", "---\ndescription: !Use with care\n---\nGo.");
   expect(entries[0].role.description).toBe("!Use with care");
 });
 
-test("roles after a --- line are not passed over", ({ world }) => {
-  const { entries } = read(world, "yaml", "- name: a\n---\n- name: worker\n  readOnly: true\n");
-  expect(entries[1]).toEqual({ name: "worker", problems: [expect.stringMatching(/:2: .*---/)] });
+test("roles before a --- line work, and those after it are not passed over", ({ world }) => {
+  const problems = [expect.stringMatching(/:2: .*---/)];
+  const after = (rest) => read(world, "yaml", `- name: a\n---\n${rest}`).entries;
+  const first = { name: "a", role: { name: "a" } };
+
+  expect(after("- name: worker\n  readOnly: true\n")).toMatchObject([
+    first,
+    { name: "worker", problems },
+  ]);
+  expect(after("- name: a\n  tools: [ls\n")).toMatchObject([first, { name: "", problems }]);
 });

@@ -48,8 +48,8 @@ test.for([
 
 test.for([
   ["verfy: npm test", /:3: "verfy" is no parameter of a job file \(did you mean verify\?\)/],
-  ["verify: ! grep -q tape a.js", /:3: verify starts with "!"/],
   ["verify: [ -f a.js ]", /:3: verify must be one text/],
+  ["verify: ! [ -f a.js ]", /:3: verify must be one text/],
   ["verify:", /:3: verify has no value/],
   ["context: See issue #12 first", /:3: context has a "#"/],
   ["context: Note: be brief", /:3: not valid YAML.*quotes/],
@@ -71,14 +71,24 @@ test.for([
   ["task: Again.", /:3: .*unique$/],
   ["---\nagent: scout", /:3: .*remove this --- line$/],
   ["context: @alice asked", /:3: .*quotes/],
-  ["shared: &shared\n  verify: ! grep tape a.js\n<<: *shared", /:4: verify starts with "!"/],
   ["maxCostUsd: 0", /:3: maxCostUsd is 0/],
-  ["pilot: 0", /:3: pilot is 0/],
   ["maxFailures: 0", /:3: maxFailures is 0/],
-  ["protect:\n  test/\n  docs/", /:3: .*seems to be several/],
-  ["protect:\n  -\u00a0test/", /:3: .*begins as a list/],
 ])("%s is an error with its line", ([line, error]) => {
   expect(() => open(`agent: worker\ntask: Go.\n${line}\n`)).toThrow(error);
+});
+
+test.for([
+  ["verify: ! grep -q tape a.js", { verify: "! grep -q tape a.js" }],
+  ['verify: ! "./has tape"', { verify: '! "./has tape"' }],
+  ["verify: ! false", { verify: "! false" }],
+  ["context: &c ! grep a\nverify: *c", { verify: "! grep a" }],
+  ["protect:\n  - test/*\n  - !test/new.js", { protect: ["test/*", "!test/new.js"] }],
+])("%s keeps its exclamation mark", ([line, meant]) => {
+  expect(open(`agent: worker\ntask: Go.\n${line}\n`)).toMatchObject(meant);
+});
+
+test("a pilot of 0 is none", () => {
+  expect(open("agent: worker\ntask: Go.\npilot: 0\n").pilot).toBeUndefined();
 });
 
 test("a task is known again by its label, its text or its place", () => {

@@ -8,7 +8,7 @@ import { COPILOT_ENDING } from "./dialects/folders.ts";
 import { cachedReader, problemAt } from "./files.ts";
 import { parseFrontMatter } from "./front-matter.ts";
 import type { RoleEntry } from "./role.ts";
-import { type Path, parseYaml, type Yaml, YamlError } from "./yaml.ts";
+import { type Path, parseFirstDocument, type Yaml, YamlError } from "./yaml.ts";
 
 export interface RoleFile {
   entries: RoleEntry[];
@@ -67,18 +67,32 @@ function entriesAt(root: Path, roles: unknown, { lineOf }: Yaml, path: string): 
   return Object.entries(roles).map(([name, fields]) => entryAt([...root, name], fields, name));
 }
 
+function entriesIn(yaml: Yaml, path: string): RoleEntry[] {
+  const top = isRecord(yaml.value) ? yaml.value : {};
+  const wrapper = Object.keys(top).find((key) => findName(key, ["agents", "roles"]));
+  if (!wrapper) return entriesAt([], yaml.value, yaml, path);
+  return [...entriesAt([wrapper], top[wrapper], yaml, path), ...strayEntries(yaml, wrapper, path)];
+}
+
+function seemingRoles(source: string): string[] {
+  const named = namesIn(source, NAME_FIELD);
+  return named.length > 0 ? named : namesIn(source, MAP_KEY);
+}
+
 export function parseRoleList(source: string, path: string): RoleFile {
   try {
-    const yaml = parseYaml(source);
-    const top = isRecord(yaml.value) ? yaml.value : {};
-    const wrapper = Object.keys(top).find((key) => findName(key, ["agents", "roles"]));
-    if (!wrapper) return { entries: entriesAt([], yaml.value, yaml, path) };
+    const yaml = parseFirstDocument(source);
+    const entries = entriesIn(yaml, path);
+    if (!yaml.unread) return { entries };
 
-    const entries = entriesAt([wrapper], top[wrapper], yaml, path);
-    return { entries: [...entries, ...strayEntries(yaml, wrapper, path)] };
+    // The roles before the second document work, and those in it are broken.
+    const rest = source.split("\n").slice(yaml.unread.line - 1);
+    const known = entries.map(({ name }) => name);
+    const names = seemingRoles(rest.join("\n")).filter((name) => !findName(name, known));
+    const broken = brokenFile(yaml.unread, path, names.length > 0 ? names : [""]);
+    return { entries: [...entries, ...broken.entries] };
   } catch (error) {
-    const named = namesIn(source, NAME_FIELD);
-    return brokenFile(error, path, named.length > 0 ? named : namesIn(source, MAP_KEY));
+    return brokenFile(error, path, seemingRoles(source));
   }
 }
 

@@ -14,7 +14,7 @@ import {
   visit,
   type YAMLError,
 } from "yaml";
-import { messageOf, oneLine } from "../text/format.ts";
+import { messageOf } from "../text/format.ts";
 import { Refusal } from "../util/errors.ts";
 import { lineAt, pastedMistake } from "./files.ts";
 
@@ -68,16 +68,15 @@ function causeOf({ code, message }: YAMLError, source: string, line: number): st
 }
 
 /** YAML takes a leading `!` for a tag, and a check that lost it would pass when it should fail. */
-function checkNoTags(document: Document, source: string): void {
+function keepExclamationMarks(document: Document, source: string): void {
   visit(document, {
-    Node(place, { tag, range }, above) {
-      if (!tag?.startsWith("!")) return;
-      const field = oneLine(String(above.findLast(isPair)?.key ?? "a text"), 60);
-      const subject = typeof place === "number" ? `An entry of ${field}` : field;
-      throw new YamlError(
-        `${subject} starts with "!", which YAML drops. Put it in quotes.`,
-        lineAt(source, range?.[0] ?? 0),
-      );
+    Scalar(_place, node) {
+      const { tag, type, range } = node;
+      // Before a block, it is a real tag.
+      if (!tag?.startsWith("!") || !range || type?.startsWith("BLOCK")) return;
+      const rest = type === "PLAIN" ? node.source : source.slice(range[0], range[1]);
+      node.source = rest ? `${tag} ${rest}` : tag;
+      node.value = node.source;
     },
   });
 }
@@ -86,7 +85,8 @@ function checkNoTags(document: Document, source: string): void {
 const isBlank = ({ contents, errors }: Document): boolean =>
   errors.length === 0 && (!contents || (isScalar(contents) && contents.value === null));
 
-export function parseYaml(source: string): Yaml {
+/** `unread` says where a second document begins. */
+export function parseFirstDocument(source: string): Yaml & { unread?: YamlError } {
   const options = { merge: true, prettyErrors: false, logLevel: "silent" } as const;
   const documents = parseAllDocuments(source, options).filter((each) => !isBlank(each));
   const [document = parseDocument(""), second] = documents;
@@ -95,11 +95,9 @@ export function parseYaml(source: string): Yaml {
     const line = lineAt(source, error.pos[0]);
     throw new YamlError(`not valid YAML: ${causeOf(error, source, line)}`, line);
   }
-  if (second) {
-    const cause = "a second YAML document begins here, and would not be read; remove this --- line";
-    throw new YamlError(cause, lineAt(source, second.range[0]));
-  }
-  checkNoTags(document, source);
+  const cause = "a second YAML document begins here, and is not read; remove this --- line";
+  const unread = second && new YamlError(cause, lineAt(source, second.range[0]));
+  keepExclamationMarks(document, source);
 
   const lineOf = (path: Path): number | undefined => {
     const offset = offsetOf(document, path);
@@ -112,7 +110,8 @@ export function parseYaml(source: string): Yaml {
   try {
     // The alias count stops bombs, and still lets hundreds of roles share an anchor.
     const value: unknown = document.toJS({ maxAliasCount: 1000 });
-    return { value, lineOf, scalarAt, holdsAnchor: (key) => holdsAnchor(document.get(key, true)) };
+    const anchorAt = (key: string): boolean => holdsAnchor(document.get(key, true));
+    return { value, lineOf, scalarAt, holdsAnchor: anchorAt, unread };
   } catch (cause) {
     throw new YamlError(
       `unusable YAML alias: ${messageOf(cause)}; ${QUOTE_SIGNS}`,
@@ -120,4 +119,10 @@ export function parseYaml(source: string): Yaml {
       { cause },
     );
   }
+}
+
+export function parseYaml(source: string): Yaml {
+  const yaml = parseFirstDocument(source);
+  if (yaml.unread) throw yaml.unread;
+  return yaml;
 }

@@ -24,7 +24,7 @@ const FLAGS = new Map([
 ]);
 
 /** In a model's call, 0 means that these are unset. Whoever types it may mean the strictest limit. */
-const UNSET_BY_ZERO = ["maxCostUsd", "pilot", "maxFailures"];
+const UNSET_BY_ZERO = ["maxCostUsd", "maxFailures"];
 
 export class JobFile {
   /** With links resolved, as it is what makes two starts the same job. */
