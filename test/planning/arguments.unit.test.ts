@@ -15,20 +15,8 @@ test.for([
   [{ tasks: [{ ...one, pilot: 1 }] }, "pilot belongs in the call"],
   [{ race: true, tasks: [{ ...one, judge: "reviewer" }] }, "judge belongs in the call"],
   [{ ...one, each: ["a"], branch: "port/{item}" }, "{item} is not replaced in branch"],
-  [{ ...one, protect: "test/ docs/" }, "seems to be several"],
-  [{ ...one, protect: "package.json tsconfig.json" }, "seems to be several"],
-  [{ ...one, protect: ["test/, *.lock"] }, "seems to be several"],
-  [{ ...one, protect: "['test/', '*.lock']" }, "begins as a list"],
-  [{ ...one, protect: "[test/]" }, "begins as a list"],
-  [{ ...one, protect: '"test/"' }, "begins as a list"],
-  [{ ...one, protect: "- test/\n- docs/" }, "begins as a list"],
 ])("%j is refused", ([call, cause]) => {
   expect(() => tasksIn(call)).toThrow(cause);
-});
-
-test("a pattern may hold spaces, commas and brackets", () => {
-  const protect = ["My Tests/", "Node.js\\ app/", "Smith, John.txt", "[Tt]est/", "app/[id]/"];
-  expect(tasksIn({ ...one, protect })).toMatchObject([{ protect }]);
 });
 
 test("a task may repeat the branch of its call", () => {

@@ -94,3 +94,18 @@ test("what cannot be held back or reviewed is refused before anything starts", a
     expect((await pi.delegate(worker("true", options))).text).toContain(cause);
   expect(world.childRequests).toEqual([]);
 });
+
+test("a pattern that looks mistyped is refused, unless it matches a file", async ({ world }) => {
+  repository(world, { "web/Node.js app/a": "a\n", "test/a": "a\n" });
+  const pi = await local(world);
+  const several = ["test/ docs/", "package.json tsconfig.json", ["test/, *.lock"]];
+  for (const protect of several)
+    expect((await pi.delegate(worker("go", { protect }))).text).toContain("seems to be several");
+  for (const protect of ["['test/', '*.lock']", "[test/]", '"test/"', "- test/\n- docs/"])
+    expect((await pi.delegate(worker("go", { protect }))).text).toContain("begins as a list");
+  expect(world.childRequests).toEqual([]);
+
+  const protect = ["Node.js app/", "My Tests/", "Vue.js\\ app/", "Smith, John.txt", "[Tt]est/"];
+  const { results } = await pi.delegate(worker("go", { protect }));
+  expect(results).toMatchObject([{ status: "completed" }]);
+});

@@ -3,7 +3,7 @@
 import { z } from "zod";
 import { oneLine } from "../text/format.ts";
 import { findName } from "../text/names.ts";
-import { faultInPattern, PATTERN_SEPARATOR } from "../text/patterns.ts";
+import { hasAlternatives, PATTERN_SEPARATOR } from "../text/patterns.ts";
 
 /** Longer delays overflow Node's timers and fire at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -76,8 +76,8 @@ export const programAndArguments = z.array(z.coerce.string(), { error: ARGV });
 
 export const names = listOf(text);
 export const patterns = listOf(
-  text.refine((pattern) => !faultInPattern(pattern), {
-    error: ({ input }) => `a pattern as in .gitignore (this ${faultInPattern(String(input))})`,
+  text.refine((pattern) => !hasAlternatives(pattern), {
+    error: "a pattern as in .gitignore, which has no {a,b}",
   }),
   PATTERN_SEPARATOR,
 );

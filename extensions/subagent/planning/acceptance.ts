@@ -11,6 +11,7 @@ import { inCheckout } from "../protocol/detours.ts";
 import { canWrite, isReadOnly } from "../protocol/permissions.ts";
 import { Refusal } from "../util/errors.ts";
 import { ITEM, itemInPattern } from "./items.ts";
+import { refuseMistypedPatterns } from "./mistyped-patterns.ts";
 import { permissionsFor } from "./permissions.ts";
 import type { Plan, PlanningContext } from "./plan.ts";
 import type { Task } from "./tasks.ts";
@@ -59,12 +60,12 @@ function anchored(pattern: string, root: string, detours: Detour[]): string {
   return start ? `${negation}/${path.slice(start.length)}` : pattern;
 }
 
-export function chooseProtection(
+export async function chooseProtection(
   task: Task,
   role: Role,
   cwd: string,
   { host }: PlanningContext,
-): Protection[] {
+): Promise<Protection[]> {
   const lists = [role.protect, task.protect].flatMap((list) => (list?.length ? [list] : []));
   const root = lists.length > 0 && repositoryAbove(realpathSync(cwd));
   if (!root) return [];
@@ -75,10 +76,12 @@ export function chooseProtection(
     .filter((folder) => isWithin(root, folder))
     .map((folder) => (folder === root ? "" : `${relative(root, folder)}/`));
   const folders = [...new Set(inMind)].sort((one, other) => other.length - one.length);
-  return lists.map((list) => ({
+  const protect = lists.map((list) => ({
     patterns: list.map((pattern) => anchored(pattern, root, host.detours)),
     folders,
   }));
+  await refuseMistypedPatterns(protect, root);
+  return protect;
 }
 
 export function itemInProtection(

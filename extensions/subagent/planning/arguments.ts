@@ -2,8 +2,7 @@
 
 import { THINKING_CHOICES } from "../protocol/thinking.ts";
 import { isRecord } from "../text/calls.ts";
-import { oneLine } from "../text/format.ts";
-import { faultInPattern, PATTERN_SEPARATOR } from "../text/patterns.ts";
+import { hasAlternatives, PATTERN_SEPARATOR } from "../text/patterns.ts";
 import { Refusal } from "../util/errors.ts";
 import { CALL_KEYS, SHAPE, type SubagentRequest, TASK_KEYS } from "./request.ts";
 
@@ -99,10 +98,8 @@ function mendProtect(given: unknown): string[] {
     typeof list === "string" ? list.split(PATTERN_SEPARATOR).map((part) => part.trim()) : list;
   if (!Array.isArray(patterns) || patterns.some((pattern) => typeof pattern !== "string"))
     throw new Refusal('protect must be a list of patterns, such as ["test/", "*.lock"].');
-  for (const pattern of patterns) {
-    const fault = faultInPattern(pattern);
-    if (fault) throw new Refusal(`In protect, ${oneLine(pattern, 80)} ${fault}.`);
-  }
+  if (patterns.some(hasAlternatives))
+    throw new Refusal("protect reads as .gitignore does, which has no {a,b}. List each pattern.");
   return patterns.filter(Boolean);
 }
 

@@ -93,7 +93,7 @@ export async function planOptions(
     setup,
     verify,
     checkOn: checkOn.command,
-    protect: chooseProtection(task, role, cwd, context),
+    protect: await chooseProtection(task, role, cwd, context),
     reviewers,
     judge: judge && (await planReferee(judge)),
     cwd,
