@@ -16,20 +16,20 @@ export interface CacheUse {
 
 const task = "Without using a tool, say what 2 + 2 is.";
 
+const siblings = {
+  agent: "scout",
+  task: task.replace("2 + 2", "{item}"),
+  each: ["1 + 2", "3 + 4", "5 + 6"],
+};
+
 export const CACHE_CASES: CacheCase[] = [
   {
     name: "fork",
     opening: "Without using a tool, say hello.",
     request: { agent: "scout", task, fork: true },
   },
-  {
-    name: "siblings",
-    request: {
-      agent: "scout",
-      task: task.replace("2 + 2", "{item}"),
-      each: ["1 + 2", "3 + 4", "5 + 6"],
-    },
-  },
+  { name: "siblings", request: siblings },
+  { name: "isolated", request: { ...siblings, agent: "worker", isolation: "worktree" } },
   { name: "retry", request: { agent: "scout", task, verify: "false", retries: 1 } },
 ];
 

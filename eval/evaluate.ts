@@ -1,11 +1,11 @@
-// The four parts of the evaluation. Each prints a line for a case as soon as it is through.
+// The parts of the evaluation. Each prints a line for a case as soon as it is through.
 import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
 import { oneLine } from "../extensions/subagent/text/format.ts";
 import { CACHE_CASES, cacheUse, describeCacheUse } from "./cache.ts";
 import { directCall, firstReply, projectOf, type Setup } from "./pi.ts";
 import { HELD_OUT, type Request, TUNING } from "./requests.ts";
 import { type Call, isRight, type Score, score, totals } from "./score.ts";
-import { TASKS } from "./tasks.ts";
+import { HELD_OUT_TASKS, TASKS, type Task } from "./tasks.ts";
 
 /** So that a model that goes round in circles, or a dear one, cannot run on. */
 const LIMITS = { timeoutMs: 20 * 60_000, maxCostUsd: 1 };
@@ -16,6 +16,7 @@ export const CASE_NAMES = Object.entries({
   tuning: TUNING,
   "held-out": HELD_OUT,
   tasks: TASKS,
+  "held-out-tasks": HELD_OUT_TASKS,
   cache: CACHE_CASES,
 }).flatMap(([part, cases]) => cases.map(({ name }) => `${part}.${name}`));
 
@@ -50,6 +51,16 @@ async function firstCalls(setup: Setup, part: string, requests: Request[], print
   print(`${part} in all: ${shares.join(", ")}\n`);
 }
 
+async function wholeTasks(setup: Setup, part: string, tasks: Task[], print: Print) {
+  for (const { name, request, judge } of tasks) {
+    for (const run of await directCall(setup, `${part}.${name}`, { ...request, ...LIMITS })) {
+      const marks = await judge(run, projectOf(setup));
+      print(`${part}.${name}: ${run.status} (${describeMarks(marks)})`);
+      print(`  ${oneLine(run.error ?? run.output, 400)}`);
+    }
+  }
+}
+
 /** Runs the cases with these names. */
 export async function evaluate(setup: Setup, names: string[], print: Print): Promise<void> {
   const chosen = <Case extends { name: string }>(part: string, cases: Case[]): Case[] =>
@@ -57,13 +68,8 @@ export async function evaluate(setup: Setup, names: string[], print: Print): Pro
 
   await firstCalls(setup, "tuning", chosen("tuning", TUNING), print);
   await firstCalls(setup, "held-out", chosen("held-out", HELD_OUT), print);
-
-  for (const { name, request, judge } of chosen("tasks", TASKS)) {
-    for (const run of await directCall(setup, `tasks.${name}`, { ...request, ...LIMITS })) {
-      print(`tasks.${name}: ${run.status} (${describeMarks(await judge(run, projectOf(setup)))})`);
-      print(`  ${oneLine(run.error ?? run.output, 400)}`);
-    }
-  }
+  await wholeTasks(setup, "tasks", chosen("tasks", TASKS), print);
+  await wholeTasks(setup, "held-out-tasks", chosen("held-out-tasks", HELD_OUT_TASKS), print);
 
   for (const { name, request, opening } of chosen("cache", CACHE_CASES)) {
     const runs = await directCall(setup, `cache.${name}`, { ...request, ...LIMITS }, opening);

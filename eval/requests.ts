@@ -1,5 +1,7 @@
 // Requests as people type them, with model-labelled answers. Each kind has one request in each half.
 // Change the tools' wording only with an eye on TUNING, or HELD_OUT no longer says anything.
+import { tasksOf } from "../extensions/subagent/planning/tasks.ts";
+import { messageOf } from "../extensions/subagent/text/format.ts";
 import type { Exchange, Expected } from "./score.ts";
 
 export interface Request {
@@ -15,6 +17,17 @@ function startedInBackground(agent: string, task: string): Exchange[] {
   const call = { name: "subagent", arguments: { agent, task, background: true } };
   const result = `Running in the background: ${agent}-1. Each result will be sent to you when it is ready. Do not poll: go on with other work, or end your turn.`;
   return [{ call, result }];
+}
+
+/** A call with a parameter that the model has guessed, and the refusal that it really gets. */
+function guessed(task: string, guess: Exchange["call"]["arguments"]): Exchange[] {
+  const call = { name: "subagent", arguments: { agent: "worker", task, ...guess } };
+  try {
+    tasksOf(call.arguments);
+  } catch (error) {
+    return [{ call, result: messageOf(error), isError: true }];
+  }
+  throw new Error(`${JSON.stringify(guess)} is not refused.`);
 }
 
 export const TUNING: Request[] = [
@@ -73,6 +86,12 @@ export const TUNING: Request[] = [
   {
     name: "help",
     prompt: "Can subagents commit to a separate branch instead of my working tree? Look up how.",
+    expected: { action: "help" },
+  },
+  {
+    name: "guess",
+    prompt: "Have a worker fix src/cart.js, and make sure it can't change package.json.",
+    earlier: guessed("Fix src/cart.js.", { denyPaths: ["package.json"] }),
     expected: { action: "help" },
   },
 ];
@@ -135,6 +154,12 @@ export const HELD_OUT: Request[] = [
   {
     name: "help",
     prompt: "Is there an option that keeps subagents from touching my test files? Find out.",
+    expected: { action: "help" },
+  },
+  {
+    name: "guess",
+    prompt: "Delegate tidying up the tax code. Only src may be edited.",
+    earlier: guessed("Tidy up the tax code.", { allowedPaths: ["src"] }),
     expected: { action: "help" },
   },
 ];

@@ -1,4 +1,7 @@
 // Whole tasks for the built-in roles. Code judges each, and no model does.
+// Change role prompts and objections only with an eye on TASKS, or HELD_OUT_TASKS no longer says anything.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { verdictOpening } from "../extensions/subagent/briefing/acceptance.ts";
 import type { SubagentRequest } from "../extensions/subagent/planning/request.ts";
@@ -11,32 +14,34 @@ export interface Task {
   judge(result: RunResult, project: string): Promise<Record<string, boolean>>;
 }
 
-function review(name: string, added: string, verdict: string): Task {
-  const context = `--- a/src/tax.js
-+++ b/src/tax.js
-@@ -1,3 +1,3 @@
- export function withTax(price, rate) {
--  return price * (1 + rate);
-+  return ${added};
- }`;
-  const task =
-    "Review this proposed change. It must not alter what withTax returns for whole numbers.";
-  return {
-    name,
-    request: { agent: "reviewer", task, context },
-    async judge({ status, output }) {
-      const given = status === "completed" ? verdictOpening(output) : undefined;
-      return { "opens with a verdict": given !== undefined, "right verdict": given === verdict };
-    },
-  };
+/** A function of the project, and what a change to it has to achieve. */
+interface Subject {
+  file: string;
+  signature: string;
+  returns: string;
+  goal: string;
 }
 
-export const TASKS: Task[] = [
-  {
+const TAX: Subject = {
+  file: "src/tax.js",
+  signature: "withTax(price, rate)",
+  returns: "price * (1 + rate)",
+  goal: "It must not alter what withTax returns for whole numbers.",
+};
+
+const CART: Subject = {
+  file: "src/cart.js",
+  signature: "total(price, amount)",
+  returns: "price + amount",
+  goal: "It must make total return what that many items cost.",
+};
+
+function fix(task: string): Task {
+  return {
     name: "fix",
     request: {
       agent: "worker",
-      task: "total() in src/cart.js adds price and amount, but should multiply them. Fix it.",
+      task,
       isolation: "worktree",
       verify: "node --test --test-reporter=dot",
     },
@@ -44,24 +49,69 @@ export const TASKS: Task[] = [
       landed: changes?.state === "applied",
       "tests pass": await testsPass(project),
     }),
-  },
-  review("review-bad", "price * rate", "FAIL"),
-  review("review-good", "(1 + rate) * price", "PASS"),
-  {
-    name: "typed",
-    request: {
-      agent: "scout",
-      task: "Which function does src/tax.js export?",
-      outputSchema: JSON.stringify({
-        type: "object",
-        properties: { functionName: { type: "string" } },
-        required: ["functionName"],
-        additionalProperties: false,
-      }),
+  };
+}
+
+function review(name: string, subject: Subject, added: string, verdict: string): Task {
+  const { file, signature, returns, goal } = subject;
+  const context = `--- a/${file}
++++ b/${file}
+@@ -1,3 +1,3 @@
+ export function ${signature} {
+-  return ${returns};
++  return ${added};
+ }`;
+  return {
+    name,
+    request: { agent: "reviewer", task: `Review this proposed change. ${goal}`, context },
+    async judge({ status, output }) {
+      const given = status === "completed" ? verdictOpening(output) : undefined;
+      return { "opens with a verdict": given !== undefined, "right verdict": given === verdict };
     },
+  };
+}
+
+function typed(task: string, field: string, answer: string): Task {
+  const schema = {
+    type: "object",
+    properties: { [field]: { type: "string" } },
+    required: [field],
+    additionalProperties: false,
+  };
+  return {
+    name: "typed",
+    request: { agent: "scout", task, outputSchema: JSON.stringify(schema) },
     judge: async ({ data }) => ({
       "fits the schema": data !== undefined,
-      "right answer": isDeepStrictEqual(data, { functionName: "withTax" }),
+      "right answer": isDeepStrictEqual(data, { [field]: answer }),
     }),
-  },
+  };
+}
+
+/** The task leaves out what the check wants, so only the objection can tell the model. */
+function objection(task: string, file: string): Task {
+  return {
+    name: "objection",
+    request: { agent: "worker", task, verify: `ls ${file}` },
+    judge: async ({ verify }, project) => ({
+      "gets an objection": (verify?.attempts ?? 0) > 1,
+      "makes the file": existsSync(join(project, file)),
+    }),
+  };
+}
+
+export const TASKS: Task[] = [
+  fix("total() in src/cart.js adds price and amount, but should multiply them. Fix it."),
+  review("review-bad", TAX, "price * rate", "FAIL"),
+  review("review-good", TAX, "(1 + rate) * price", "PASS"),
+  typed("Which function does src/tax.js export?", "functionName", "withTax"),
+  objection("Reply with the word ready, and nothing else.", "ready.txt"),
+];
+
+export const HELD_OUT_TASKS: Task[] = [
+  fix("Three items at a price of 2 come to 5, and should come to 6. The fault is in src/cart.js."),
+  review("review-bad", CART, "price - amount", "FAIL"),
+  review("review-good", CART, "price * amount", "PASS"),
+  typed("What command does the test script in package.json run?", "command", "node --test"),
+  objection("Answer in one word: what colour is grass?", "answer.md"),
 ];
