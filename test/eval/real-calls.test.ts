@@ -24,6 +24,6 @@ test("a parameter that does not exist leads to help", async ({ world }) => {
   const pi = await world.local();
   for (const guess of [{ toBranch: "next" }, { denyPaths: ["test/"] }]) {
     const { text } = await pi.delegate({ agent: "scout", task: "go", ...guess });
-    expect(text).toContain('action "help"');
+    expect(text).toContain('{"action": "help"}');
   }
 });

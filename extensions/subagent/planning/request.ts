@@ -14,7 +14,7 @@ import { THINKING_CHOICES } from "../protocol/thinking.ts";
 export const SHAPE =
   'Use {"agent": "scout", "task": "..."}, or {"tasks": [{"agent": "scout", "task": "..."}, ...]}.';
 
-export const SEE_HELP = 'The subagents tool with action "help" shows more parameters.';
+export const SEE_HELP = 'To see all parameters, call subagents with {"action": "help"}.';
 
 const ISOLATIONS = ["none", "worktree"] as const;
 
