@@ -133,10 +133,10 @@ test("the tree is always what the model says, and nobody's work is lost", async 
     for (const [index, { workspace, set }] of started.entries()) {
       if (runs[index].meanwhile) editAsUser(runs[index].meanwhile);
       const isEmpty = set.before.every((was, cell) => was === set.after[cell]);
-      await workspace.save();
+      await workspace.keeper.save();
       const runner = { setup: [], verify: [], timeoutMs: 0, onWait: () => {} };
       const run = { id: set.name, askedForAt: 0, environment: "", onLanded: () => {} };
-      const accepted = !workspace.isToLand || (await workspace.land(runner, run)).kind === "landed";
+      const accepted = !workspace.isToLand || (await workspace.candidate.land(runner, run)).kind === "landed";
       await workspace.collect([]);
       expect(accepted).toBe(isEmpty || runs[index].fate === "keep" || move(set, "applied"));
       if (isEmpty) set.state = undefined;
