@@ -136,7 +136,8 @@ test("the tree is always what the model says, and nobody's work is lost", async 
       await workspace.keeper.save();
       const runner = { setup: [], verify: [], timeoutMs: 0, onWait: () => {} };
       const run = { id: set.name, askedForAt: 0, environment: "", onLanded: () => {} };
-      const accepted = !workspace.isToLand || (await workspace.candidate.land(runner, run)).kind === "landed";
+      const accepted =
+        !workspace.isToLand || (await workspace.candidate.land(runner, run)).kind === "landed";
       await workspace.collect([]);
       expect(accepted).toBe(isEmpty || runs[index].fate === "keep" || move(set, "applied"));
       if (isEmpty) set.state = undefined;
