@@ -7,7 +7,7 @@ import type { Repository } from "../git/repository.ts";
 import type { ShadowRepository, Tree } from "../git/shadow-repository.ts";
 import { Mutex } from "../util/mutex.ts";
 import { type Access, accessTo } from "./access.ts";
-import { Checkout } from "./checkout.ts";
+import { Checkout, forgetSavedWork } from "./checkout.ts";
 import { copyRepositories, dropSideWork } from "./git/copy-repositories.ts";
 import { type Original, WorkingCopy } from "./working-copy.ts";
 
@@ -124,6 +124,7 @@ export class CheckoutPool {
 
   giveBack(checkout: PooledCheckout): void {
     dropSideWork(checkout);
+    forgetSavedWork(checkout.dir);
     checkout.access = undefined;
     this.preparing.delete(checkout);
     this.idle.push(checkout);

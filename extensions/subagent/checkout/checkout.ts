@@ -38,9 +38,17 @@ export interface Unsaved {
 }
 
 const unsavedFileIn = (dir: string): string => join(dir, "unsaved.json");
+/** The same once its files are stored. Its side work is saved only when the run ends. */
+const savedFileIn = (dir: string): string => join(dir, "saved.json");
 
-export function unsavedWorkIn(dir: string): Unsaved | undefined {
-  const file = unsavedFileIn(dir);
+export const unsavedWorkIn = (dir: string): Unsaved | undefined => workIn(unsavedFileIn(dir));
+export const savedWorkIn = (dir: string): Unsaved | undefined => workIn(savedFileIn(dir));
+
+export function forgetSavedWork(dir: string): void {
+  fs.rmSync(savedFileIn(dir), { force: true });
+}
+
+function workIn(file: string): Unsaved | undefined {
   if (!fs.existsSync(file)) return undefined;
   // An earlier release stored `excluded` under the key `lent`.
   const { lent, ...work } = JSON.parse(fs.readFileSync(file, "utf8"));
@@ -75,7 +83,7 @@ export class Checkout {
   set unsaved(work: Unsaved | undefined) {
     const file = unsavedFileIn(this.dir);
     if (!work) {
-      fs.rmSync(file, { force: true });
+      if (fs.existsSync(file)) fs.renameSync(file, savedFileIn(this.dir));
       return;
     }
     fs.writeFileSync(`${file}.new`, JSON.stringify(work));

@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { Checkout, type Unsaved, unsavedWorkIn } from "../checkout/checkout.ts";
+import { Checkout, savedWorkIn, type Unsaved, unsavedWorkIn } from "../checkout/checkout.ts";
 import { removeFolder } from "../checkout/folders.ts";
 import { saveSideWork } from "../checkout/git/copy-repositories.ts";
 import { namesIn, workspacesDir } from "../config/paths.ts";
@@ -21,27 +21,24 @@ export function newWorkspaceName(): string {
   return existsSync(join(workspacesDir(), name)) ? newWorkspaceName() : name;
 }
 
-function unsavedCheckoutsIn(shadow: ShadowRepository): [Checkout, Unsaved][] {
+function checkoutsIn(shadow: ShadowRepository): string[] {
   return namesIn(shadow.dir)
     .filter((name) => name.startsWith("checkout-"))
-    .flatMap((name) => {
-      const dir = join(shadow.dir, name);
-      const unsaved = unsavedWorkIn(dir);
-      return unsaved ? [[new Checkout(shadow, dir, unsaved), unsaved]] : [];
-    });
+    .map((name) => join(shadow.dir, name));
 }
 
 /** Whether removing this shadow repository would lose something. */
 export function holdsUnsavedWork(shadow: ShadowRepository): boolean {
   const isLanding = namesIn(shadow.dir).some((name) => name.startsWith("landing"));
-  return isLanding || unsavedCheckoutsIn(shadow).length > 0;
+  return isLanding || checkoutsIn(shadow).some(unsavedWorkIn);
 }
 
-async function saveWork(
+/** Resolves to whether there were any. */
+async function saveChanges(
   shadow: ShadowRepository,
   checkout: Checkout,
   unsaved: Unsaved,
-): Promise<string | undefined> {
+): Promise<boolean> {
   rmSync(join(checkout.dir, "index.lock"), { force: true });
   const { name, root, base, builtOn, conditions, commit, earlier, hasMarkers } = unsaved;
   const { tree: result } = await checkout.captureWork(unsaved);
@@ -51,13 +48,23 @@ async function saveWork(
     : [name, "kept" as const];
   await saveChangeSet(shadow, { root, base, result, builtOn, conditions, commit }, storedAs, state);
   if (earlier && !hasMarkers) fold(earlier, name);
+  return base !== result;
+}
+
+async function saveWork(shadow: ShadowRepository, dir: string): Promise<string | undefined> {
+  const unsaved = unsavedWorkIn(dir);
+  const work = unsaved ?? savedWorkIn(dir);
+  if (!work) return undefined;
+
+  const { name, root } = work;
+  const checkout = new Checkout(shadow, dir, work);
+  const hasChanges = unsaved && (await saveChanges(shadow, checkout, unsaved));
   const sideWork = await saveSideWork(checkout, name);
   checkout.unsaved = undefined;
 
-  const news = [
-    base !== result && `Its changes are kept: /subagents diff ${name}`,
-    sideWork,
-  ].filter(Boolean);
+  const news = [hasChanges && `Its changes are kept: /subagents diff ${name}`, sideWork].filter(
+    Boolean,
+  );
   if (news.length === 0) return undefined;
   return [`pi ended while ${name} was at work in ${root}.`, ...news].join("\n");
 }
@@ -65,8 +72,7 @@ async function saveWork(
 async function mend(dir: string): Promise<string[]> {
   const shadow = new ShadowRepository(dir);
   const news = [await finishLanding(shadow), ...(await finishBranchLandings(shadow))];
-  for (const [checkout, unsaved] of unsavedCheckoutsIn(shadow))
-    news.push(await saveWork(shadow, checkout, unsaved));
+  for (const checkout of checkoutsIn(shadow)) news.push(await saveWork(shadow, checkout));
   await removeFolder(dir);
   return news.filter((text) => text !== undefined);
 }
