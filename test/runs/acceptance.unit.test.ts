@@ -18,9 +18,9 @@ symlinkSync(root, `${root} link`);
 afterAll(() => rmSync(`${root} link`));
 afterAll(() => rmSync(root, { recursive: true }));
 
-function isProtected(patterns, path, cwd = ".", ignoreCase = false) {
+async function isProtected(patterns, path, cwd = ".", ignoreCase = false) {
   const context = { host: { workingDir: root, detours: [{ real: "/outer/project", copy: root }] } };
-  const lists = chooseProtection({ protect: patterns }, {}, join(root, cwd), context);
+  const lists = await chooseProtection({ protect: patterns }, {}, join(root, cwd), context);
   return protectedAmong([{ name: rawName(path) }], lists, root, ignoreCase).length === 1;
 }
 
@@ -42,12 +42,12 @@ test.for([
   [["*.snap"], "elsewhere/a.snap", true, "pkg"],
   [["/*", "!/src"], "pkg/src/a.ts", false, "pkg"],
   [["/*", "!/src"], "pkg/other.ts", true, "pkg"],
-])("%j on %j protects: %j", ([patterns, path, expected, cwd]) => {
-  expect(isProtected(patterns, path, cwd)).toBe(expected);
+])("%j on %j protects: %j", async ([patterns, path, expected, cwd]) => {
+  expect(await isProtected(patterns, path, cwd)).toBe(expected);
 });
 
-test("on a disk that ignores case, another spelling is protected too", () => {
-  expect(isProtected(["Test/"], "tEST/a.ts", ".", true)).toBe(true);
+test("on a disk that ignores case, another spelling is protected too", async () => {
+  expect(await isProtected(["Test/"], "tEST/a.ts", ".", true)).toBe(true);
 });
 
 test.for([

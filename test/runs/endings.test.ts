@@ -105,12 +105,12 @@ test("a fault in an observer or in the pipeline ends the run, and says why", asy
 }) => {
   skip(process.env.PI_DELEGATE_TEST_PI !== undefined, "needs the engine in this process");
   onTestFinished(() => vi.restoreAllMocks());
-  const { recover } = Supervisor.prototype;
-  vi.spyOn(Supervisor.prototype, "recover").mockImplementation(function () {
-    this.observe((run, { type }) => {
+  const { observe } = Supervisor.prototype;
+  vi.spyOn(Supervisor.prototype, "observe").mockImplementationOnce(function (observer) {
+    observe.call(this, (run, { type }) => {
       if (type === run.record.task) throw new Error(`no ${type} today`);
     });
-    recover.call(this);
+    return observe.call(this, observer);
   });
   world.child = steps(bash("true"));
   const pi = await world.local();
