@@ -1,17 +1,16 @@
 // Whole tasks for the built-in roles. Code judges each, and no model does.
 // Change role prompts and objections only with an eye on TASKS, or HELD_OUT_TASKS no longer says anything.
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { verdictOpening } from "../extensions/subagent/briefing/acceptance.ts";
+import { failedCheckMessage } from "../extensions/subagent/briefing/prompt.ts";
 import type { SubagentRequest } from "../extensions/subagent/planning/request.ts";
-import type { RunResult } from "../extensions/subagent/protocol/result.ts";
+import type { FinishedRun } from "./extensions/direct-call.ts";
 import { testsPass } from "./project.ts";
 
 export interface Task {
   name: string;
   request: SubagentRequest;
-  judge(result: RunResult, project: string): Promise<Record<string, boolean>>;
+  judge(run: FinishedRun, project: string): Promise<Record<string, boolean>>;
 }
 
 /** A function of the project, and what a change to it has to achieve. */
@@ -21,6 +20,8 @@ interface Subject {
   returns: string;
   goal: string;
 }
+
+const TESTS = "node --test --test-reporter=dot";
 
 const TAX: Subject = {
   file: "src/tax.js",
@@ -39,12 +40,7 @@ const CART: Subject = {
 function fix(task: string): Task {
   return {
     name: "fix",
-    request: {
-      agent: "worker",
-      task,
-      isolation: "worktree",
-      verify: "node --test --test-reporter=dot",
-    },
+    request: { agent: "worker", task, isolation: "worktree", verify: TESTS },
     judge: async ({ changes }, project) => ({
       landed: changes?.state === "applied",
       "tests pass": await testsPass(project),
@@ -88,14 +84,18 @@ function typed(task: string, field: string, answer: string): Task {
   };
 }
 
-/** The task leaves out what the check wants, so only the objection can tell the model. */
-function objection(task: string, file: string): Task {
+/** The objection is the run's first message, as a weak model may never get as far as an answer. */
+function objection(earlierTask: string, output: string): Task {
   return {
     name: "objection",
-    request: { agent: "worker", task, verify: `ls ${file}` },
-    judge: async ({ verify }, project) => ({
-      "gets an objection": (verify?.attempts ?? 0) > 1,
-      "makes the file": existsSync(join(project, file)),
+    request: {
+      agent: "worker",
+      context: `Your task was: ${earlierTask}\nYou answered: Done.`,
+      task: failedCheckMessage(TESTS, output, false),
+    },
+    judge: async ({ messages }, project) => ({
+      "a call succeeds": messages.some((one) => one.role === "toolResult" && !one.isError),
+      "tests pass": await testsPass(project),
     }),
   };
 }
@@ -105,7 +105,7 @@ export const TASKS: Task[] = [
   review("review-bad", TAX, "price * rate", "FAIL"),
   review("review-good", TAX, "(1 + rate) * price", "PASS"),
   typed("Which function does src/tax.js export?", "functionName", "withTax"),
-  objection("Reply with the word ready, and nothing else.", "ready.txt"),
+  objection("Make total() in src/cart.js multiply.", "✖ three at two\n  AssertionError: 5 == 6"),
 ];
 
 export const HELD_OUT_TASKS: Task[] = [
@@ -113,5 +113,8 @@ export const HELD_OUT_TASKS: Task[] = [
   review("review-bad", CART, "price - amount", "FAIL"),
   review("review-good", CART, "price * amount", "PASS"),
   typed("What command does the test script in package.json run?", "command", "node --test"),
-  objection("Answer in one word: what colour is grass?", "answer.md"),
+  objection(
+    "Get the sum in src/cart.js right.",
+    "not ok 1 - total(2, 3)\n  expected: 6\n  actual: 5",
+  ),
 ];

@@ -46,6 +46,13 @@ test("a whole task is judged by the project's tests", async ({ world }) => {
   expect(world.parentRequests).toEqual([]);
 });
 
+test("an objection is put to the model in the product's own words", async ({ world }) => {
+  world.child = steps(tool("read", { path: "made-up.js" }), "Done.");
+
+  expect(await report(world, "tasks.objection")).toContain("a call succeeds: NO, tests pass: NO");
+  expect(world.requests[0].last.text).toContain("The check failed: node --test");
+});
+
 test("a provider's failure is not scored", async ({ world }) => {
   world.parent = () => ({ status: 401, text: "bad key" });
   await expect(report(world, "tuning.small")).rejects.toThrow(/did not answer.*bad key/);
