@@ -98,7 +98,10 @@ export class Station {
     this.childMs = childMs;
     const results = await this.pi.prompt("go");
     const text = results.map((result) => result.text).join("\n");
-    if (this.childCalls !== children || text.split(ANSWER).length <= children)
+    // A large job's result counts its answers, and shows only some.
+    const isAnswered =
+      text.split(ANSWER).length > children || text.includes(`done: ${children} completed`);
+    if (this.childCalls !== children || !isAnswered)
       throw new Error(`${this.contender.name} did not delegate: ${text}`);
     const next = this.world.requests
       .splice(0)

@@ -20,7 +20,9 @@ async function timeCalls(world: World, pi: RpcPi, parentGates: boolean): Promise
   world.child = ({ last, receivedAt }) => {
     if (last.role === "tool") times.push(receivedAt - finishedAt);
     if (times.length === CALLS_PER_RUN) return "done";
-    return { calls: [{ name: "read", args: { path: "note" } }], onFinished };
+    // Each call differs, or the child would be stopped as stuck.
+    const args = { path: "note", limit: times.length + 1 };
+    return { calls: [{ name: "read", args }], onFinished };
   };
   const { text } = await pi.delegate({ agent: "planner", task: "read" });
 
