@@ -24,7 +24,8 @@ export function eventDecoder(
   maxBytes = MAX_LINE_BYTES,
 ): Writable {
   const parser = ndjson.parse({ strict: false }).on("data", onEvent);
-  let held: Buffer[] = [];
+  // One array for all lines: V8 may allocate a new one per line as old, which keeps its chunks until a full collection.
+  const held: Buffer[] = [];
   let heldBytes = 0;
   let skipping = false;
 
@@ -35,7 +36,7 @@ export function eventDecoder(
   const hold = (piece: Buffer): void => {
     skipping ||= heldBytes + piece.length > maxBytes || (heldBytes === 0 && isUnwanted(piece));
     heldBytes += piece.length;
-    if (skipping) held = [];
+    if (skipping) held.length = 0;
     else held.push(piece);
   };
   const endLine = (): void => {
@@ -44,7 +45,7 @@ export function eventDecoder(
     // Stray output that lacks a line break ends up in front of the next event.
     const start = line.indexOf(EVENT_START);
     if (start >= 0 && !isUnwanted(line.subarray(start))) parser.write(line.subarray(start));
-    held = [];
+    held.length = 0;
     heldBytes = 0;
     skipping = false;
   };
